@@ -1,0 +1,8 @@
+/* The cost model: an estimate of an instance's time, never a measurement. */
+#pragma once
+
+#include "src/instance.h"
+
+/* Depends on its arguments alone. The instance must solve the problem. */
+double model_time_us(const struct instance *instance, const cktune_problem *problem,
+                     const struct target *target);
