@@ -1,0 +1,25 @@
+/* Turns targets, problems and instances into what a database stores. */
+#pragma once
+
+#include "db/db.h"
+#include "src/instance.h"
+
+/* Borrows from `target`. An estimate belongs to no model of card. */
+struct db_target stored_target(const struct target *target, cktune_basis basis);
+
+/* Takes a problem in normal form. Release the result with stored_problem_free(). */
+cktune_status stored_problem(const cktune_problem *problem, struct db_problem *out);
+void stored_problem_free(struct db_problem *problem);
+
+/* Holds the strings of one record. */
+struct instance_names {
+    char instance[CKTUNE_INSTANCE_BYTES];
+    char kernel[CKTUNE_INSTANCE_BYTES];
+};
+
+/* Fills in what follows from an instance that solves the problem: the record's `instance`,
+ * `kernel.instance`, `kernel.launch_version`, `estimate_us`, `workspace_bytes` and
+ * `deterministic`. The record borrows from `names`. */
+void stored_instance(const struct instance *instance, const cktune_problem *problem,
+                     const struct target *target, struct instance_names *names,
+                     struct db_record *record);
