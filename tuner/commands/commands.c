@@ -1,0 +1,18 @@
+/* The table of commands, in the order that help lists them. */
+#include "tuner/commands/commands.h"
+
+/* clang-format off */
+const struct command *const commands[] = {
+    /* Tuning */
+
+    /* Problems */
+
+    /* Kernels */
+
+    /* Checks */
+
+    /* Databases */
+
+    NULL,
+};
+/* clang-format on */

@@ -1,0 +1,43 @@
+/* The commands of the cktune program. Each is one struct in a file of its own, and one row of the
+ * table in commands.c. Results go to standard output, progress and notices to standard error. */
+#pragma once
+
+#include "tuner/options.h"
+
+enum exit_status {
+    EXIT_DONE = 0,
+    EXIT_PARTLY_DONE = 1, /* some problem failed, and the rest are kept */
+    EXIT_WRONG_CALL = 2   /* or unreadable input; nothing was changed */
+};
+
+struct command {
+    const char *name;    /* one word, or two as in "db merge" */
+    const char *summary; /* one line, for the list of commands */
+    const char *details; /* lines for its own --help, each ended by a newline; may be NULL */
+
+    /* As usage shows them: "OUT IN...". The call must have one for each word, and may have more
+     * after "...". NULL for none. */
+    const char *operands;
+
+    uint64_t required, optional; /* sets of options */
+    enum exit_status (*run)(const struct options *options);
+};
+
+/* Ended by NULL. */
+extern const struct command *const commands[];
+
+/* Prints cktune_message() as the program's one line of error, and returns `status`. */
+enum exit_status complain(enum exit_status status);
+
+/* Prints a line on standard error, after the program's name. */
+__attribute__((format(printf, 1, 2))) void notice(const char *format, ...);
+
+extern const struct command tune_command, space_command, describe_command;
+
+extern const struct command problems_command;
+
+extern const struct command compile_command, devices_command;
+
+extern const struct command verify_command;
+
+extern const struct command lookup_command;
