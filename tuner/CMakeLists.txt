@@ -1,10 +1,9 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 
-if(sources)
-  add_library(cktune_tuner STATIC ${sources})
-  target_link_libraries(cktune_tuner PUBLIC cktune_inner)
-else()
-  add_library(cktune_tuner INTERFACE)
-  target_link_libraries(cktune_tuner INTERFACE cktune_inner)
-endif()
+add_library(cktune_tuner STATIC ${sources})
+target_link_libraries(cktune_tuner PUBLIC cktune_inner)
+
+add_executable(cktune_program main.c)
+set_target_properties(cktune_program PROPERTIES OUTPUT_NAME cktune)
+target_link_libraries(cktune_program PRIVATE cktune_tuner)

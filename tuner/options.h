@@ -71,7 +71,7 @@ struct options {
     const char *problems;
     const char *dtype, *out_dtype, *layout, *scale;
 
-    const char *db; /* DEFAULT_DATABASE is the command's to apply */
+    const char *db;           /* DEFAULT_DATABASE is the command's to apply */
     struct setting *settings; /* --max-tensor-bytes is among them */
     size_t setting_count;
 
