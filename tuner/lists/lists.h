@@ -1,0 +1,50 @@
+/* Reads the problem lists that users have, in any known format, into distinct problems. */
+#pragma once
+
+#include "src/problem.h"
+
+#include <stdio.h>
+
+#define LIST_MAX_PROBLEMS 1000000
+#define LIST_MAX_LINE_BYTES (1 << 20)
+
+/* All zero is a valid choice. */
+struct list_options {
+    /* Fill the columns that a list lacks. Spelled as in a list; list_read() checks them. */
+    const char *dtype, *out_dtype, *layout, *scale;
+    bool skip_bad_rows;
+    FILE *messages; /* takes notices and bad rows; NULL means standard error */
+};
+
+struct listed_problem {
+    /* In normal form, with OCP fp8: see architecture_adopt_dialect(). */
+    cktune_problem problem;
+    const char *name; /* the first that a row gave it, free of control characters; "" for none */
+    int64_t calls;    /* over all the rows that name it */
+    const char *file; /* where it came first: one of the caller's paths, or "<stdin>" */
+    int64_t line;
+};
+
+struct problem_list {
+    struct listed_problem *items; /* in the order in which they first came */
+    size_t count;
+};
+
+/* Reads each path in turn; "-" is standard input. Prints notices, and every bad row as
+ * `file:line: cause`. Any failure means exit status 2, leaves the list empty, and leaves one
+ * closing line in cktune_message() for the caller to print. A file with no problem in it is one. */
+cktune_status list_read(const char *const *paths, size_t path_count,
+                        const struct list_options *options, struct problem_list *list);
+
+/* Takes a zeroed list too. */
+void list_free(struct problem_list *list);
+
+/* Puts the problems in the order of tuning: the most calls times FLOPs first, ties as they were. */
+void list_sort_by_cost(struct problem_list *list);
+
+/* The item is valid during the call only. */
+typedef cktune_status list_visitor(void *context, const struct listed_problem *item);
+
+/* As list_read(), in a tenth of the memory. Visits nothing unless all the lists are good. */
+cktune_status list_visit(const char *const *paths, size_t path_count,
+                         const struct list_options *options, list_visitor *visit, void *context);

@@ -1,0 +1,31 @@
+/* Prints rows of text cells as an aligned table, as CSV or as a JSON array of objects. */
+#pragma once
+
+#include "db/status.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+
+enum format { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON };
+
+/* Indexed by the enum, ended by NULL. */
+extern const char *const format_names[];
+
+struct column {
+    const char *name;
+    bool number; /* set to the right in a table; bare in JSON, in the cells that are one number */
+};
+
+struct table;
+
+/* Copies the array of columns; their names must outlive the table. */
+cktune_status table_open(FILE *file, enum format format, const struct column *columns, size_t count,
+                         struct table **out);
+
+/* Takes one cell for each column; NULL is an empty cell, which is null in JSON. Control characters
+ * are replaced, and CSV text that a spreadsheet would run gets a leading apostrophe. CSV and JSON
+ * rows are written at once. An aligned table waits for its end, and leaves out empty columns. */
+void table_row(struct table *table, const char *const *cells);
+
+/* Ends and frees the table, and flushes the file. Reports any error since table_open(). */
+cktune_status table_close(struct table *table);
