@@ -1,0 +1,80 @@
+/* Trials: verifying and timing candidates in worker processes, so that whatever a kernel does, the
+ * caller gets a value back and can go on. A worker that has died or lost its GPU is started anew.
+ *
+ * Here an error is never a candidate's fault: that is in its verdict. Problems are in normal form,
+ * and an instance must solve its problem. */
+#pragma once
+
+#include "tuner/compile/compile.h"
+#include "tuner/verify/verify.h"
+
+/* ---- On a GPU ---- */
+
+struct trial_candidate {
+    struct instance instance;
+    const void *code; /* compiled for the device */
+    size_t bytes;
+};
+
+struct trial_result {
+    struct verdict verdict;
+
+    /* Of one call with all its passes; 0 unless it was verified and timed. */
+    double time_us;   /* the median */
+    double spread_us; /* half the range that holds the middle half of the samples */
+    bool cut_short;   /* clearly slower than `rival_us`, so the time is rough */
+};
+
+/* How times are taken, in a few words for the record of a run. */
+extern const char trial_timing_method[];
+
+/* One worker on one GPU. It keeps the last problem's buffers and reference, so try a problem's
+ * candidates one after another. One thread uses it at a time. */
+struct gpu_trials;
+
+/* The pool compiles the verifier's own kernels, and is not kept. */
+cktune_status gpu_trials_open(struct compile_pool *pool, int ordinal, uint64_t seed,
+                              struct gpu_trials **out);
+
+/* Takes NULL. */
+void gpu_trials_close(struct gpu_trials *trials);
+
+/* Replaces the time that one candidate may take, which otherwise grows with the problem. */
+void gpu_trials_limit(struct gpu_trials *trials, double limit_s);
+
+/* These three fail with CKTUNE_ERROR_MEMORY if the problem itself does not fit in the GPU; other
+ * problems may still be tried. */
+
+cktune_status gpu_trial_verify(struct gpu_trials *trials, const cktune_problem *problem,
+                               const struct trial_candidate *candidate, struct trial_result *out);
+
+/* Verifies, then times. `rival_us` is the time to beat, or 0. */
+cktune_status gpu_trial(struct gpu_trials *trials, const cktune_problem *problem,
+                        const struct trial_candidate *candidate, double rival_us,
+                        struct trial_result *out);
+
+#define MOST_FINALISTS 16
+
+/* Verifies each, then times those that pass at greater length, interleaved, so that drift in the
+ * clock or the temperature falls on all alike. `out` has a result for each. */
+cktune_status gpu_trial_finalists(struct gpu_trials *trials, const cktune_problem *problem,
+                                  const struct trial_candidate *finalists, size_t count,
+                                  struct trial_result *out);
+
+/* ---- In the emulator ---- */
+
+/* Up to `jobs` workers, each started when it is first needed. Safe from many threads. */
+struct emulator_trials;
+
+/* The pool compiles the instances for the emulator, and must outlive the result. */
+cktune_status emulator_trials_open(struct compile_pool *pool, int jobs, uint64_t seed,
+                                   struct emulator_trials **out);
+
+/* Takes NULL. No trial may be running. */
+void emulator_trials_close(struct emulator_trials *trials);
+
+/* Compiles the instance and verifies it on the problem's twin, waiting for a free worker: call it
+ * from several threads to use several. Problems that have the same twin share one run. */
+cktune_status emulator_trial(struct emulator_trials *trials, const struct target *target,
+                             const cktune_problem *problem, const struct instance *instance,
+                             struct verdict *out);
