@@ -69,6 +69,14 @@ cktune_status read_text(const struct option_row *row, const char *text, struct o
     return CKTUNE_OK;
 }
 
+cktune_status read_list_path(const struct option_row *row, const char *text,
+                             struct options *options)
+{
+    (void)row;
+    options->problems[options->problem_count++] = text;
+    return CKTUNE_OK;
+}
+
 cktune_status read_choice(const struct option_row *row, const char *text, struct options *options)
 {
     const char *choice = row->value;

@@ -18,16 +18,18 @@ static const struct option_row rows[OPTION_COUNT] = {
     [OPTION_MODEL] = {"--model", "NAME", read_text, FIELD(model),
         "the card's model, as `cktune devices` names it"},
 
-    [OPTION_PROBLEMS] = {"--problems", "FILE", read_text, FIELD(problems),
-        "the problem list"},
-    [OPTION_DTYPE] = {"--dtype", "TYPE", read_text, FIELD(dtype),
+    [OPTION_PROBLEMS] = {"--problems", "FILE", read_list_path, 0,
+        "a problem list in any known format, or - for standard input; may be repeated"},
+    [OPTION_DTYPE] = {"--dtype", "TYPE", read_text, FIELD(list.dtype),
         "the type of A and B, where the list has none"},
-    [OPTION_OUT_DTYPE] = {"--out-dtype", "TYPE", read_text, FIELD(out_dtype),
+    [OPTION_OUT_DTYPE] = {"--out-dtype", "TYPE", read_text, FIELD(list.out_dtype),
         "the type of the output, where the list has none"},
-    [OPTION_LAYOUT] = {"--layout", "LAYOUT", read_text, FIELD(layout),
+    [OPTION_LAYOUT] = {"--layout", "LAYOUT", read_text, FIELD(list.layout),
         "such as rcr or nhwc, where the list has none"},
-    [OPTION_SCALE] = {"--scale", "KIND", read_text, FIELD(scale),
+    [OPTION_SCALE] = {"--scale", "KIND", read_text, FIELD(list.scale),
         "tensor, row, block or mx, where the list has none"},
+    [OPTION_SKIP_BAD_ROWS] = {"--skip-bad-rows", NULL, read_flag, FIELD(list.skip_bad_rows),
+        "report a list's bad rows, and go on without them"},
 
     [OPTION_DB] = {"--db", "FILE", read_text, FIELD(db),
         "the database"},
@@ -115,7 +117,7 @@ static cktune_status parse_option(int count, char **words, int *at, uint64_t acc
     size_t index = 0;
     TRY(find_row(word, length, accepted, &index));
     const struct option_row *row = &rows[index];
-    if (in_set(out->given, index) && index != OPTION_SET)
+    if (in_set(out->given, index) && index != OPTION_SET && index != OPTION_PROBLEMS)
         return failure(CKTUNE_ERROR_ARGUMENT, "%s is given twice", row->name);
     out->given |= UINT64_C(1) << index;
 
@@ -145,7 +147,8 @@ cktune_status options_parse(int count, char **words, uint64_t accepted, uint64_t
 {
     *out = (struct options){.jobs = usable_cores()};
     out->operands = (const char **)calloc((size_t)count + 1, sizeof *out->operands);
-    if (!out->operands)
+    out->problems = (const char **)calloc((size_t)count + 1, sizeof *out->problems);
+    if (!out->operands || !out->problems)
         return out_of_memory();
 
     bool only_operands = false;
@@ -172,6 +175,7 @@ void options_free(struct options *options)
     }
     free(options->settings);
     free((void *)options->operands);
+    free((void *)options->problems);
     *options = (struct options){0};
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "src/space.h"
+#include "tuner/lists/lists.h"
 
 #include <stdio.h>
 
@@ -17,6 +18,7 @@ enum option_name {
     OPTION_OUT_DTYPE,
     OPTION_LAYOUT,
     OPTION_SCALE,
+    OPTION_SKIP_BAD_ROWS,
 
     OPTION_DB,
     OPTION_SET,
@@ -49,7 +51,8 @@ enum option_name {
 #define OPTION(name) (UINT64_C(1) << OPTION_##name)
 
 #define TARGET_OPTIONS (OPTION(ARCH) | OPTION(COMPUTE_UNITS))
-#define COLUMN_OPTIONS (OPTION(DTYPE) | OPTION(OUT_DTYPE) | OPTION(LAYOUT) | OPTION(SCALE))
+#define COLUMN_OPTIONS \
+    (OPTION(DTYPE) | OPTION(OUT_DTYPE) | OPTION(LAYOUT) | OPTION(SCALE) | OPTION(SKIP_BAD_ROWS))
 #define SPACE_OPTIONS (OPTION(SET) | OPTION(MAX_TENSOR_BYTES))
 
 /* One of the two, or neither where the option was not given. */
@@ -68,8 +71,9 @@ struct options {
     const char *arch, *model;
     int64_t compute_units;
 
-    const char *problems;
-    const char *dtype, *out_dtype, *layout, *scale;
+    const char **problems; /* with `list`, the arguments of list_read() */
+    size_t problem_count;
+    struct list_options list;
 
     const char *db;           /* DEFAULT_DATABASE is the command's to apply */
     struct setting *settings; /* --max-tensor-bytes is among them */
