@@ -24,3 +24,22 @@ enum element_type {
 template <int BYTES> struct packet {
     uint32 word[(BYTES + 3) / 4];
 };
+
+/* The type that products of TYPE are summed in. */
+template <element_type TYPE> struct sum_of {
+    typedef float type;
+};
+template <> struct sum_of<TYPE_INT8> {
+    typedef int type;
+};
+
+/* Each architecture's header gives `matrix<TYPE, SIZE>`, its matrix instruction on one wave:
+ *
+ *   M, N           the rows and columns of D that it covers
+ *   SLICE_BYTES    the bytes of k, in each row of an operand, that one multiply() consumes
+ *   fragment       a lane's share of an operand's slice: READS reads of 16 bytes, made by read() at
+ *                  row read_row() and 16-byte chunk read_chunk()
+ *   sums           a lane's SUMS values of D, at sum_row() and sum_column(); they come in runs of
+ *                  RUN along a row
+ *   multiply()     adds the product of two fragments to the sums, in INSTRUCTIONS instructions
+ */

@@ -1,0 +1,169 @@
+/* What every AMD architecture shares. The includer sets WAVE_LANES and BUFFER_FORMAT. */
+#pragma once
+
+#include "arch/amd_native.h"
+
+template <typename T, int COUNT> using vector = T __attribute__((ext_vector_type(COUNT)));
+
+/* Piece `index` of a value, as a T. */
+template <typename T, typename WHOLE> DEVICE T piece_of(WHOLE whole, int index)
+{
+    struct pieces {
+        T piece[sizeof(WHOLE) / sizeof(T)];
+    };
+    return __builtin_bit_cast(pieces, whole).piece[index];
+}
+
+DEVICE int lane_index()
+{
+    return (uint32)thread_index() % WAVE_LANES;
+}
+
+DEVICE int wave_index()
+{
+    return __builtin_amdgcn_readfirstlane((uint32)thread_index() / WAVE_LANES);
+}
+
+/* ---- Order ---- */
+
+/* Orders reads and writes of shared memory in the block. Loads stay in flight across it. */
+DEVICE void block_barrier()
+{
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup", "local");
+    __builtin_amdgcn_s_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup", "local");
+}
+
+/* The same among the lanes of a wave. */
+DEVICE void wave_barrier()
+{
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+    __builtin_amdgcn_wave_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
+
+DEVICE void release_to_device()
+{
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent");
+}
+
+DEVICE void acquire_from_device()
+{
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent");
+}
+
+/* A kernel here starts only when the one ahead has ended. */
+DEVICE void await_inputs()
+{
+}
+
+/* ---- The compiler's schedule ---- */
+
+template <int LEVEL> DEVICE void set_priority()
+{
+    __builtin_amdgcn_s_setprio(LEVEL);
+}
+
+/* No instruction moves across this. Without it, loads sink to just before their use. */
+DEVICE void schedule_fence()
+{
+    __builtin_amdgcn_sched_barrier(0);
+}
+
+template <int KIND, int COUNT, int MULTIPLIES_EACH> DEVICE void schedule_between_multiplies()
+{
+    UNROLL
+    for (int i = 0; i < COUNT; i++) {
+        __builtin_amdgcn_sched_group_barrier(KIND, 1, 0);
+        __builtin_amdgcn_sched_group_barrier(0x008, MULTIPLIES_EACH, 0);
+    }
+}
+
+/* Ends a stretch of code, and spreads its accesses evenly between its matrix instructions. */
+template <int MULTIPLIES, int READS, int WRITES, int LOADS> DEVICE void interleave()
+{
+    constexpr int ACCESSES = READS + WRITES + LOADS;
+    constexpr int EACH = MULTIPLIES > ACCESSES && ACCESSES > 0 ? MULTIPLIES / ACCESSES : 1;
+    if constexpr (ACCESSES <= 2 * MULTIPLIES) {
+        schedule_between_multiplies<0x200, WRITES, EACH>();
+        schedule_between_multiplies<0x020, LOADS, EACH>();
+        schedule_between_multiplies<0x100, READS, EACH>();
+    }
+    schedule_fence();
+}
+
+/* ---- Buffers: a base that is the same in all lanes, and offsets under 2 GiB ---- */
+
+constexpr uint32 BUFFER_BYTES = 0x80000000; /* as an offset, it masks the lane */
+
+#define buffer_resource(base, live) \
+    __builtin_amdgcn_make_buffer_rsrc((void *)(base), 0, (live) ? BUFFER_BYTES : 0, BUFFER_FORMAT)
+
+/* Gives zeros, and touches no memory, unless the buffer is `live` and the lane `valid`. */
+template <int BYTES>
+DEVICE packet<BYTES> buffer_load(const char *base, bool live, uint32 offset, bool valid)
+{
+    const auto resource = buffer_resource(base, live);
+    offset = valid ? offset : BUFFER_BYTES;
+    if constexpr (BYTES == 16)
+        return __builtin_bit_cast(packet<16>,
+                                  __builtin_amdgcn_raw_buffer_load_b128(resource, offset, 0, 0));
+    else if constexpr (BYTES == 8)
+        return __builtin_bit_cast(packet<8>,
+                                  __builtin_amdgcn_raw_buffer_load_b64(resource, offset, 0, 0));
+    else if constexpr (BYTES == 4)
+        return {{(uint32)__builtin_amdgcn_raw_buffer_load_b32(resource, offset, 0, 0)}};
+    else if constexpr (BYTES == 2)
+        return {{(uint16)__builtin_amdgcn_raw_buffer_load_b16(resource, offset, 0, 0)}};
+    else
+        return {{(uint8)__builtin_amdgcn_raw_buffer_load_b8(resource, offset, 0, 0)}};
+}
+
+/* ---- Arithmetic ---- */
+
+/* Result byte i is byte (selector >> 4i) & 7 of high:low. */
+DEVICE uint32 pick_bytes(uint32 low, uint32 high, uint32 selector)
+{
+    selector = (selector & 0x00FF) | (selector & 0xFF00) << 8;
+    return __builtin_amdgcn_perm(high, low, (selector | selector << 4) & 0x07070707);
+}
+
+DEVICE uint32 float_bits(float value)
+{
+    return __builtin_bit_cast(uint32, value);
+}
+
+DEVICE float bits_float(uint32 bits)
+{
+    return __builtin_bit_cast(float, bits);
+}
+
+DEVICE float multiply_add(float a, float b, float c)
+{
+    return __builtin_fmaf(a, b, c);
+}
+
+DEVICE float power_of_two(float exponent)
+{
+    return __builtin_amdgcn_exp2f(exponent);
+}
+
+DEVICE float reciprocal(float value)
+{
+    return __builtin_amdgcn_rcpf(value);
+}
+
+DEVICE uint32 pack_fp16(float low, float high)
+{
+    return __builtin_bit_cast(uint32, vector<_Float16, 2>{(_Float16)low, (_Float16)high});
+}
+
+DEVICE uint32 pack_bf16(float low, float high)
+{
+    return __builtin_bit_cast(uint32, vector<__bf16, 2>{(__bf16)low, (__bf16)high});
+}
+
+DEVICE float unpack_fp16(uint32 bits)
+{
+    return __builtin_bit_cast(_Float16, (uint16)bits);
+}

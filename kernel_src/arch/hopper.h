@@ -1,0 +1,13 @@
+/* sm_90. */
+#pragma once
+
+#include "arch/nvidia.h"
+#include "arch/ptx_hopper.h"
+
+/* A kernel here may start while the one ahead still runs, and lets the next do so in its turn. No
+ * thread reads or writes device memory before it has called this. */
+DEVICE void await_inputs()
+{
+    griddepcontrol_wait();
+    griddepcontrol_launch_dependents();
+}

@@ -1,0 +1,163 @@
+/* What every NVIDIA architecture shares, under the names that the AMD headers use. */
+#pragma once
+
+#include "arch/ptx.h"
+
+#include "arch/fma.h"
+
+#define HAS_DIRECT_LOADS
+
+constexpr int WAVE_LANES = 32;
+constexpr int SHARED_BANKS = 32;
+
+DEVICE int lane_index()
+{
+    return (uint32)thread_index() % WAVE_LANES;
+}
+
+/* The shuffle tells the compiler that all lanes agree. */
+DEVICE int wave_index()
+{
+    return shuffle((uint32)thread_index() / WAVE_LANES, 0);
+}
+
+DEVICE void block_barrier()
+{
+    bar_sync(0, THREADS);
+}
+
+DEVICE void wave_barrier()
+{
+    bar_warp_sync();
+}
+
+DEVICE void release_to_device()
+{
+    fence_gpu();
+}
+
+DEVICE void acquire_from_device()
+{
+    fence_gpu();
+}
+
+/* ptxas orders instructions by itself, and warps have no priorities. */
+template <int LEVEL> DEVICE void set_priority()
+{
+}
+
+DEVICE void schedule_fence()
+{
+}
+
+template <int MULTIPLIES, int READS, int WRITES, int LOADS> DEVICE void interleave()
+{
+}
+
+template <int BYTES>
+DEVICE packet<BYTES> buffer_load(const char *base, bool live, uint32 offset, bool valid)
+{
+    packet<BYTES> value = {};
+    if (live && valid)
+        value = global_read<BYTES>(base + offset);
+    return value;
+}
+
+DEVICE void buffer_copy(const char *base, bool live, uint32 offset, bool valid, uint32 wave_address)
+{
+    cp_async(wave_address + 16 * lane_index(), base + offset, live && valid);
+}
+
+DEVICE void end_copy_group()
+{
+    cp_async_commit();
+}
+
+template <int GROUPS, int COPIES_IN_GROUP> DEVICE void wait_for_copies()
+{
+    cp_async_wait<GROUPS>();
+}
+
+DEVICE uint32 pick_bytes(uint32 low, uint32 high, uint32 selector)
+{
+    return prmt(low, high, selector);
+}
+
+/* Two mma.sync side by side, so that one ldmatrix serves either operand. */
+template <element_type TYPE, int SIZE> struct matrix {
+    static constexpr int M = 16, N = 16, READS = 1, SUMS = 8, RUN = 2;
+    static constexpr int SLICE_BYTES = 32, INSTRUCTIONS = 2;
+    typedef typename sum_of<TYPE>::type sums[SUMS];
+    typedef packet<16> fragment;
+
+    /* Each operand's four 8x8 matrices are read in the order that mma.sync wants its registers. */
+    template <bool IS_A> DEVICE int read_row(int lane)
+    {
+        return IS_A ? lane % 16 : lane % 8 + lane / 16 * 8;
+    }
+
+    template <bool IS_A> DEVICE int read_chunk(int lane, int)
+    {
+        return IS_A ? lane / 16 : lane / 8 % 2;
+    }
+
+    DEVICE packet<16> read(uint32 address)
+    {
+        return ldmatrix<false>(address);
+    }
+
+    DEVICE int sum_row(int lane, int index)
+    {
+        return lane / 4 + index / 2 % 2 * 8;
+    }
+
+    DEVICE int sum_column(int lane, int index)
+    {
+        return lane % 4 * 2 + index % 2 + index / 4 * 8;
+    }
+
+    DEVICE void multiply_into(sums &sum, fragment a, fragment b)
+    {
+        mma_sync<TYPE>(sum, a, b.word[0], b.word[1]);
+        mma_sync<TYPE>(sum + 4, a, b.word[2], b.word[3]);
+    }
+
+    /* The fp8 instructions keep fewer bits than fp32, so their sums are added up outside them. */
+    DEVICE void multiply(sums &sum, fragment a, fragment b)
+    {
+        if constexpr (TYPE == TYPE_FP8 || TYPE == TYPE_BF8) {
+            sums part = {};
+            multiply_into(part, a, b);
+            UNROLL
+            for (int i = 0; i < SUMS; i++)
+                sum[i] += part[i];
+        } else {
+            multiply_into(sum, a, b);
+        }
+    }
+
+    static constexpr int TRANSPOSED_READS = 1;
+
+    template <bool IS_A> DEVICE int transposed_row(int lane)
+    {
+        return read_row<IS_A>(lane) / 8 * 8;
+    }
+
+    template <bool IS_A> DEVICE int transposed_k(int lane, int)
+    {
+        return read_chunk<IS_A>(lane, 0) * 8 + lane % 8;
+    }
+
+    DEVICE packet<16> read_transposed(uint32 address)
+    {
+        return ldmatrix<true>(address);
+    }
+
+    DEVICE int transposed_swizzle(int k)
+    {
+        return k % 8;
+    }
+};
+
+template <int SIZE> struct matrix<TYPE_FP32, SIZE> : fma_matrix {
+};
