@@ -3,6 +3,8 @@
 
 #include "db/status.h"
 
+#include <stdbool.h>
+
 #define NO_TIME_LIMIT (-1.0)
 
 struct part {
@@ -27,6 +29,9 @@ static inline struct part text_part(const char *text)
 cktune_status channel_send(int channel, const struct part *parts, size_t part_count,
                            double limit_s);
 cktune_status channel_receive(int channel, double limit_s, struct message *out);
+
+/* Whether, within the time, a message has begun to arrive or the other end has gone. */
+bool channel_is_ready(int channel, double limit_s);
 
 /* Takes a zeroed message too, and leaves it zeroed. */
 void message_free(struct message *message);

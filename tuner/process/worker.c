@@ -1,0 +1,197 @@
+/* Starts, watches and ends workers. The channel is also the lifeline: only the parent holds its
+ * other end, and a thread in the worker kills the whole process group when that end closes. */
+#include "tuner/process/worker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define WORKER_CHANNEL 3
+#define SEND_LIMIT_S 600.0
+
+/* ---- In the parent ---- */
+
+/* Returns an errno value. Signals start at their defaults, whatever this thread blocks. */
+static int spawn(const char *program, const char *const *words, int channel, int output,
+                 pid_t *process)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    sigset_t all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK |
+                                              POSIX_SPAWN_SETSIGDEF);
+    posix_spawn_file_actions_init(&actions);
+    int error = ENOMEM;
+    if (!posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) &&
+        !posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO) &&
+        !posix_spawn_file_actions_adddup2(&actions, channel, WORKER_CHANNEL) &&
+        !posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0))
+        error = posix_spawn(process, program, &actions, &attributes, (char *const *)words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return error;
+}
+
+static cktune_status start(const char *program, const char *const *words, bool keep_output,
+                           struct worker *out)
+{
+    int ends[2];
+    pid_t process = 0;
+    *out = (struct worker){0};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return failure(CKTUNE_ERROR_SYSTEM, "cannot start a worker: %s", strerror(errno));
+    int output = keep_output ? memfd_create("cktune-worker", MFD_CLOEXEC) : -1;
+    int error = spawn(program, words, ends[1], output < 0 ? STDERR_FILENO : output, &process);
+    close(ends[1]);
+    if (error) {
+        close(ends[0]);
+        if (output >= 0)
+            close(output);
+        return failure(CKTUNE_ERROR_SYSTEM, "cannot start %s: %s", words[0], strerror(error));
+    }
+    *out = (struct worker){WORKER_RUNNING, process, ends[0], output};
+    return CKTUNE_OK;
+}
+
+cktune_status worker_start(const char *role, struct worker *out)
+{
+    const char *words[] = {program_invocation_name, "--worker", role, NULL};
+    return start("/proc/self/exe", words, false, out);
+}
+
+cktune_status worker_start_program(const char *const *words, struct worker *out)
+{
+    return start(words[0], words, true, out);
+}
+
+/* Returns the wait status. A process that is dying already keeps its own cause. */
+static int end(struct worker *worker, enum worker_fate fate)
+{
+    int status = 0;
+    kill(-worker->process, SIGKILL);
+    while (waitpid(worker->process, &status, 0) < 0 && errno == EINTR)
+        continue;
+    close(worker->channel);
+    if (worker->output >= 0)
+        close(worker->output);
+    *worker = (struct worker){.fate = fate};
+    return status;
+}
+
+void worker_stop(struct worker *worker)
+{
+    if (worker->fate == WORKER_RUNNING)
+        end(worker, WORKER_STOPPED);
+    worker->fate = WORKER_STOPPED;
+}
+
+/* The end of the kept output, on one line. */
+static void last_words(int output, char *text, size_t capacity)
+{
+    off_t size = output < 0 ? 0 : lseek(output, 0, SEEK_END);
+    off_t from = size < (off_t)capacity ? 0 : size - (off_t)capacity + 1;
+    ssize_t count = size > 0 ? pread(output, text, capacity - 1, from) : 0;
+    while (count > 0 && text[count - 1] == '\n')
+        count--;
+    text[count > 0 ? count : 0] = '\0';
+    for (char *at = text; (at = strchr(at, '\n'));)
+        *at = ' ';
+}
+
+static bool is_own_fault(int signal_number)
+{
+    return signal_number == SIGSEGV || signal_number == SIGBUS || signal_number == SIGILL ||
+           signal_number == SIGFPE || signal_number == SIGABRT || signal_number == SIGTRAP;
+}
+
+/* Ends a worker whose channel has just failed with `status`, and says why. */
+static cktune_status bury(struct worker *worker, cktune_status status, double limit_s)
+{
+    if (status != CKTUNE_ERROR_SYSTEM) {
+        end(worker, WORKER_KILLED);
+        return status;
+    }
+    if (errno == ETIMEDOUT) {
+        end(worker, WORKER_TIMED_OUT);
+        return failure(status, "passed its time limit of %g s", limit_s);
+    }
+    char said[256];
+    last_words(worker->output, said, sizeof said);
+    const char *colon = said[0] ? ": " : "";
+    int cause = end(worker, WORKER_CRASHED);
+    if (WIFEXITED(cause))
+        return failure(status, "exited with status %d%s%s", WEXITSTATUS(cause), colon, said);
+    if (is_own_fault(WTERMSIG(cause)))
+        return failure(status, "crashed (%s)%s%s", strsignal(WTERMSIG(cause)), colon, said);
+    worker->fate = WORKER_KILLED;
+    return failure(status, "was ended from outside (%s)", strsignal(WTERMSIG(cause)));
+}
+
+cktune_status worker_send(struct worker *worker, const struct part *parts, size_t part_count)
+{
+    if (worker->fate != WORKER_RUNNING)
+        return failure(CKTUNE_ERROR_SYSTEM, "is not running");
+    cktune_status status = channel_send(worker->channel, parts, part_count, SEND_LIMIT_S);
+    return status == CKTUNE_OK ? status : bury(worker, status, SEND_LIMIT_S);
+}
+
+cktune_status worker_receive(struct worker *worker, double limit_s, struct message *out)
+{
+    *out = (struct message){0};
+    if (worker->fate != WORKER_RUNNING)
+        return failure(CKTUNE_ERROR_SYSTEM, "is not running");
+    cktune_status status = channel_receive(worker->channel, limit_s, out);
+    return status == CKTUNE_OK ? status : bury(worker, status, limit_s);
+}
+
+/* ---- In the worker ---- */
+
+static void *watch_parent(void *unused)
+{
+    while (poll(&(struct pollfd){WORKER_CHANNEL, POLLRDHUP, 0}, 1, -1) <= 0)
+        continue;
+    kill(0, SIGKILL);
+    return unused;
+}
+
+/* The watcher kills this process group, so it must be the one that start() made. */
+static bool has_parent(void)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return getsockopt(WORKER_CHANNEL, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           getpgrp() == getpid();
+}
+
+void worker_serve(worker_body *body)
+{
+    pthread_t watcher;
+    if (!has_parent()) {
+        (void)fputs("cktune starts its workers itself\n", stderr);
+        _exit(2);
+    }
+    prctl(PR_SET_NAME, "cktune-worker");
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    fcntl(WORKER_CHANNEL, F_SETFD, FD_CLOEXEC);
+    if (pthread_create(&watcher, NULL, watch_parent, NULL) != 0)
+        kill(getpid(), SIGKILL);
+    body(WORKER_CHANNEL);
+    (void)fflush(NULL);
+    _exit(0);
+}
