@@ -1,8 +1,29 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+list(FILTER sources EXCLUDE REGEX "/tuner/(main\\.c|compile/worker/[^/]*)$")
 
-add_library(cktune_tuner STATIC ${sources})
+function(embed name folder)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+  # Changes only when the set of files does, so that a removed file is noticed too.
+  file(CONFIGURE OUTPUT ${name}.list CONTENT "${files}")
+  add_custom_command(OUTPUT ${name}.c
+    COMMAND ${CMAKE_COMMAND} -DNAME=${name} -DFOLDER=${folder} -DOUTPUT=${name}.c -P ${script}
+    DEPENDS ${files} ${script} ${CMAKE_CURRENT_BINARY_DIR}/${name}.list VERBATIM)
+endfunction()
+embed(embedded_kernel_sources ${PROJECT_SOURCE_DIR}/kernel_src)
+embed(embedded_emulator_sources ${CMAKE_CURRENT_SOURCE_DIR}/emulator/include)
+
+add_library(cktune_tuner STATIC ${sources} embedded_kernel_sources.c embedded_emulator_sources.c)
 target_link_libraries(cktune_tuner PUBLIC cktune_inner)
+add_dependencies(cktune_tuner cktune-compiler)
+
+# The worker that hosts a compiler. It needs the C library alone, as it may be started through the
+# loader of a private hipRTC, and it is never sanitized, as nearly all that it runs is not ours.
+file(GLOB worker_sources CONFIGURE_DEPENDS compile/worker/*.c compile/files.c process/*.c)
+add_executable(cktune-compiler ${worker_sources} ${PROJECT_SOURCE_DIR}/db/status.c)
+target_link_libraries(cktune-compiler PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_options(cktune-compiler PRIVATE -fno-sanitize=all)
+target_link_options(cktune-compiler PRIVATE -fno-sanitize=all)
 
 add_executable(cktune_program main.c)
 set_target_properties(cktune_program PROPERTIES OUTPUT_NAME cktune)

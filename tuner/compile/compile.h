@@ -42,7 +42,7 @@ struct compiled {
 struct compiler {
     char name[16]; /* "hipRTC", "NVRTC" or "clang" */
     char version[128];
-    char flags[512];
+    char flags[1024];
     char path[512];
 };
 

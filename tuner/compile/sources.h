@@ -2,8 +2,9 @@
  * tuner/emulator/include/. While working on kernels, set $CKTUNE_KERNEL_SRC to a kernel_src folder
  * to have its files read in place of the embedded ones.
  *
- * A file is named by its path below its folder, such as "arch/base.h", and is included by that
- * name. For the emulator, a replacement hides the file of its name in kernel_src/. */
+ * A file is named by its path below its folder, such as "arch/base.h", and is included in
+ * quotes, by that name or from beside it, never through "..". For the emulator, a replacement hides
+ * the file of its name in kernel_src/. */
 #pragma once
 
 struct source_file {

@@ -1,0 +1,109 @@
+/* An entry is a header, then one zstd frame of the code followed by the log. It is renamed into
+ * place, so processes need no lock, and its checksum covers its key. */
+#include "tuner/compile/cache.h"
+
+#include "tuner/compile/files.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#define FORMAT_FOLDER "compiled-1"
+#define COMPRESSION_LEVEL 3
+
+struct header {
+    uint64_t checksum;   /* of all that follows it */
+    uint64_t code_bytes; /* 0 for a unit that was refused */
+    uint64_t log_bytes;
+};
+
+void cache_open(struct cache *out)
+{
+    const char *given = setting_from("CKTUNE_CACHE");
+    if (given)
+        (void)snprintf(out->folder, sizeof out->folder, "%s", given);
+    else if (!user_folder("XDG_CACHE_HOME", ".cache", out->folder))
+        out->folder[0] = '\0';
+}
+
+static bool entry_path(const struct cache *cache, XXH128_hash_t key, char path[PATH_MAX])
+{
+    return cache->folder[0] &&
+           snprintf(path, PATH_MAX, "%s/" FORMAT_FOLDER "/%02x/%016" PRIx64 "%016" PRIx64,
+                    cache->folder, (unsigned)(key.high64 >> 56), key.high64, key.low64) < PATH_MAX;
+}
+
+static uint64_t checksum(XXH128_hash_t key, const char *entry, size_t bytes)
+{
+    return XXH3_64bits_withSeed(entry + sizeof(uint64_t), bytes - sizeof(uint64_t), key.low64);
+}
+
+bool cache_has(const struct cache *cache, XXH128_hash_t key)
+{
+    char path[PATH_MAX];
+    return entry_path(cache, key, path) && access(path, R_OK) == 0;
+}
+
+static bool unpack(XXH128_hash_t key, const char *entry, size_t bytes, struct product *out)
+{
+    struct header header;
+    if (bytes < sizeof header)
+        return false;
+    memcpy(&header, entry, sizeof header);
+    if (header.checksum != checksum(key, entry, bytes))
+        return false;
+    size_t plain_bytes = header.code_bytes + header.log_bytes;
+    char *plain = calloc(1, plain_bytes + 1);
+    *out = (struct product){header.code_bytes ? VERDICT_COMPILED : VERDICT_REFUSED, true, plain,
+                            header.code_bytes};
+    if (plain && ZSTD_decompress(plain, plain_bytes, entry + sizeof header,
+                                 bytes - sizeof header) == plain_bytes)
+        out->log = strdup(plain + header.code_bytes);
+    if (!out->log)
+        product_free(out);
+    return out->log != NULL;
+}
+
+bool cache_read(const struct cache *cache, XXH128_hash_t key, struct product *out)
+{
+    char path[PATH_MAX];
+    size_t bytes = 0;
+    char *entry = entry_path(cache, key, path) ? read_whole_file(path, &bytes) : NULL;
+    bool whole = entry && unpack(key, entry, bytes, out);
+    if (entry && !whole)
+        unlink(path);
+    free(entry);
+    return whole;
+}
+
+/* Returns the entry's size, or 0. */
+static size_t pack(XXH128_hash_t key, const struct product *product, char *plain, char *entry,
+                   size_t capacity)
+{
+    struct header header = {.code_bytes = product->bytes, .log_bytes = strlen(product->log)};
+    if (product->bytes)
+        memcpy(plain, product->code, product->bytes);
+    memcpy(plain + product->bytes, product->log, header.log_bytes);
+    size_t packed = ZSTD_compress(entry + sizeof header, capacity - sizeof header, plain,
+                                  header.code_bytes + header.log_bytes, COMPRESSION_LEVEL);
+    if (ZSTD_isError(packed))
+        return 0;
+    memcpy(entry, &header, sizeof header);
+    header.checksum = checksum(key, entry, sizeof header + packed);
+    memcpy(entry, &header, sizeof header);
+    return sizeof header + packed;
+}
+
+bool cache_write(const struct cache *cache, XXH128_hash_t key, const struct product *product)
+{
+    char path[PATH_MAX];
+    size_t plain_bytes = product->bytes + strlen(product->log);
+    size_t capacity = sizeof(struct header) + ZSTD_compressBound(plain_bytes);
+    char *entry = entry_path(cache, key, path) ? malloc(capacity + plain_bytes) : NULL;
+    size_t bytes = entry ? pack(key, product, entry + capacity, entry, capacity) : 0;
+    bool written = bytes && write_whole_file(path, entry, bytes);
+    free(entry);
+    return written;
+}

@@ -1,0 +1,90 @@
+/* Whole files, and the user's folders. */
+#include "tuner/compile/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+char *read_descriptor(int file, size_t *bytes)
+{
+    struct stat status;
+    char *text = fstat(file, &status) == 0 ? malloc((size_t)status.st_size + 1) : NULL;
+    if (!text || pread(file, text, (size_t)status.st_size, 0) != status.st_size) {
+        free(text);
+        return NULL;
+    }
+    *bytes = (size_t)status.st_size;
+    text[*bytes] = '\0';
+    return text;
+}
+
+char *read_whole_file(const char *path, size_t *bytes)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return NULL;
+    char *text = read_descriptor(file, bytes);
+    close(file);
+    return text;
+}
+
+static void make_folders_above(char *path)
+{
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(path, 0777);
+        *slash = '/';
+    }
+}
+
+static bool write_all(int file, const char *bytes, size_t count)
+{
+    while (count) {
+        ssize_t done = write(file, bytes, count);
+        if (done < 0)
+            return false;
+        bytes += done;
+        count -= (size_t)done;
+    }
+    return true;
+}
+
+bool write_whole_file(const char *path, const void *bytes, size_t count)
+{
+    /* Random, as the nodes of a cluster share folders and repeat process ids. */
+    unsigned long long mark = 0;
+    char partial[PATH_MAX + 32];
+    if (getrandom(&mark, sizeof mark, 0) < 0)
+        return false;
+    (void)snprintf(partial, sizeof partial, "%s.%016llx", path, mark);
+    make_folders_above(partial);
+    int file = open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (file < 0)
+        return false;
+    bool written = write_all(file, bytes, count);
+    if (close(file) == 0 && written && rename(partial, path) == 0)
+        return true;
+    int cause = errno;
+    unlink(partial);
+    errno = cause;
+    return false;
+}
+
+const char *setting_from(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && value[0] ? value : NULL;
+}
+
+bool user_folder(const char *variable, const char *fallback, char path[PATH_MAX])
+{
+    const char *folder = setting_from(variable);
+    const char *home = setting_from("HOME");
+    if (folder)
+        return snprintf(path, PATH_MAX, "%s/cktune", folder) < PATH_MAX;
+    return home && snprintf(path, PATH_MAX, "%s/%s/cktune", home, fallback) < PATH_MAX;
+}

@@ -1,0 +1,318 @@
+/* The pool: a queue of jobs, and threads that each feed them to workers of their own. A job leaves
+ * the list once the cache on disk has its product, so submitting far ahead costs little memory. */
+#include "tuner/compile/compile.h"
+
+#include "tuner/compile/cache.h"
+#include "tuner/compile/job.h"
+#include "tuner/compile/resources.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The result of looking for a compiler, kept whether or not there is one. */
+struct finding {
+    struct finding *next;
+    const struct architecture *architecture; /* NULL for the emulator's */
+    cktune_status status;
+    char message[1024];
+    struct toolchain toolchain;
+};
+
+struct compile_pool {
+    struct source_tree tree;
+    struct cache cache;
+    atomic_bool closing;
+
+    pthread_mutex_t finding_lock;
+    struct finding *findings;
+
+    pthread_mutex_t lock; /* of all below */
+    pthread_cond_t queued, done;
+    struct job *jobs;
+    int most_threads, thread_count, idle_threads;
+    pthread_t threads[];
+};
+
+/* A request, as far as it can be worked out without compiling. */
+struct ticket {
+    const struct toolchain *toolchain;
+    XXH128_hash_t key;
+};
+
+static int processor_count(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+cktune_status compile_pool_open(int jobs, struct compile_pool **out)
+{
+    int threads = jobs > 0 ? jobs : processor_count();
+    struct compile_pool *pool = calloc(1, sizeof *pool + (size_t)threads * sizeof(pthread_t));
+    cktune_status status = pool ? source_tree_open(&pool->tree) : out_of_memory();
+    *out = NULL;
+    if (status != CKTUNE_OK) {
+        free(pool);
+        return status;
+    }
+    cache_open(&pool->cache);
+    pthread_mutex_init(&pool->finding_lock, NULL);
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->queued, NULL);
+    pthread_cond_init(&pool->done, NULL);
+    pool->most_threads = threads;
+    *out = pool;
+    return CKTUNE_OK;
+}
+
+void compile_pool_close(struct compile_pool *pool)
+{
+    if (!pool)
+        return;
+    pthread_mutex_lock(&pool->lock);
+    pool->closing = true;
+    pthread_cond_broadcast(&pool->queued);
+    pthread_mutex_unlock(&pool->lock);
+    for (int i = 0; i < pool->thread_count; i++)
+        pthread_join(pool->threads[i], NULL);
+    for (struct job *job; (job = pool->jobs); job_free(job))
+        pool->jobs = job->next;
+    for (struct finding *finding; (finding = pool->findings); free(finding))
+        pool->findings = finding->next;
+    source_tree_close(&pool->tree);
+    free(pool);
+}
+
+void compile_source_hash(const struct compile_pool *pool, char text[SOURCE_HASH_BYTES])
+{
+    (void)snprintf(text, SOURCE_HASH_BYTES, "%016" PRIx64, source_tree_hash(&pool->tree));
+}
+
+/* ---- Compilers ---- */
+
+static cktune_status find_toolchain(struct compile_pool *pool,
+                                    const struct architecture *architecture, enum compile_goal goal,
+                                    const struct toolchain **out)
+{
+    const struct architecture *wanted = goal == COMPILE_FOR_EMULATOR ? NULL : architecture;
+    pthread_mutex_lock(&pool->finding_lock);
+    struct finding *finding = pool->findings;
+    while (finding && finding->architecture != wanted)
+        finding = finding->next;
+    if (!finding && (finding = malloc(sizeof *finding))) {
+        *finding = (struct finding){.next = pool->findings, .architecture = wanted};
+        finding->status = toolchain_find(architecture, goal, &finding->toolchain);
+        (void)snprintf(finding->message, sizeof finding->message, "%s", cktune_message());
+        pool->findings = finding;
+    }
+    pthread_mutex_unlock(&pool->finding_lock);
+    if (!finding)
+        return out_of_memory();
+    *out = &finding->toolchain;
+    return finding->status == CKTUNE_OK ? CKTUNE_OK
+                                        : failure(finding->status, "%s", finding->message);
+}
+
+cktune_status compile_compiler(struct compile_pool *pool, const struct architecture *architecture,
+                               enum compile_goal goal, const struct compiler **out)
+{
+    const struct toolchain *toolchain = NULL;
+    TRY(find_toolchain(pool, architecture, goal, &toolchain));
+    *out = &toolchain->compiler;
+    return CKTUNE_OK;
+}
+
+static cktune_status make_ticket(struct compile_pool *pool, const struct compile_request *request,
+                                 struct ticket *out)
+{
+    struct unit unit;
+    TRY(find_toolchain(pool, request->architecture, request->goal, &out->toolchain));
+    unit_gather(&pool->tree, request, &unit);
+    out->key = unit_key(&unit, &out->toolchain->compiler);
+    return CKTUNE_OK;
+}
+
+/* ---- The queue. These need the lock. ---- */
+
+/* The link to the key's job, or the one that ends the list. */
+static struct job **link_to(struct compile_pool *pool, XXH128_hash_t key)
+{
+    struct job **link = &pool->jobs;
+    while (*link && !XXH128_isEqual((*link)->key, key))
+        link = &(*link)->next;
+    return link;
+}
+
+static void retire_if_unneeded(struct compile_pool *pool, struct job *job)
+{
+    if (job->waiters || job->keep)
+        return;
+    *link_to(pool, job->key) = job->next;
+    job_free(job);
+}
+
+/* NULL when the pool closes. */
+static struct job *await_job(struct compile_pool *pool)
+{
+    while (!pool->closing) {
+        for (struct job *job = pool->jobs; job; job = job->next)
+            if (job->state == JOB_QUEUED)
+                return job;
+        pthread_cond_wait(&pool->queued, &pool->lock);
+    }
+    return NULL;
+}
+
+static void *feed_workers(void *argument)
+{
+    struct compile_pool *pool = argument;
+    struct crew crew = {0};
+    pthread_mutex_lock(&pool->lock);
+    for (struct job *job; (job = await_job(pool));) {
+        job->state = JOB_RUNNING;
+        pool->idle_threads--;
+        pthread_mutex_unlock(&pool->lock);
+        crew_run(&crew, &pool->tree, job, &pool->closing);
+        bool stored = job->product.lasting && cache_write(&pool->cache, job->key, &job->product);
+        pthread_mutex_lock(&pool->lock);
+        pool->idle_threads++;
+        job->state = JOB_DONE;
+        job->keep = !stored && job->product.verdict != VERDICT_TROUBLE;
+        retire_if_unneeded(pool, job);
+        pthread_cond_broadcast(&pool->done);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    crew_stop(&crew);
+    return NULL;
+}
+
+/* Adds a thread if jobs outnumber the idle ones. It takes no signal: those are the caller's. */
+static void add_thread(struct compile_pool *pool)
+{
+    int waiting = 0;
+    sigset_t all;
+    sigset_t before;
+    for (struct job *job = pool->jobs; job && waiting <= pool->idle_threads; job = job->next)
+        waiting += job->state == JOB_QUEUED;
+    if (waiting <= pool->idle_threads || pool->thread_count == pool->most_threads)
+        return;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    if (pthread_create(&pool->threads[pool->thread_count], NULL, feed_workers, pool) == 0) {
+        pool->thread_count++;
+        pool->idle_threads++;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+/* Makes sure that `*link`, from link_to(), is the request's job. */
+static cktune_status enqueue(struct compile_pool *pool, const struct compile_request *request,
+                             const struct ticket *ticket, struct job **link)
+{
+    if (*link)
+        return CKTUNE_OK;
+    *link = job_create(request, ticket->toolchain, ticket->key);
+    if (!*link)
+        return out_of_memory();
+    add_thread(pool);
+    if (!pool->thread_count) {
+        retire_if_unneeded(pool, *link);
+        return failure(CKTUNE_ERROR_SYSTEM, "cannot start a thread to compile in");
+    }
+    pthread_cond_signal(&pool->queued);
+    return CKTUNE_OK;
+}
+
+static cktune_status await_product(struct compile_pool *pool, const struct compile_request *request,
+                                   const struct ticket *ticket, struct product *out)
+{
+    struct job **link = link_to(pool, ticket->key);
+    if (!*link && cache_read(&pool->cache, ticket->key, out))
+        return CKTUNE_OK;
+    TRY(enqueue(pool, request, ticket, link));
+    struct job *job = *link;
+    *link = job->next;
+    job->next = pool->jobs;
+    pool->jobs = job;
+    job->waiters++;
+    while (job->state != JOB_DONE)
+        pthread_cond_wait(&pool->done, &pool->lock);
+    job->waiters--;
+    cktune_status status = job_product(job, out);
+    retire_if_unneeded(pool, job);
+    return status;
+}
+
+/* ---- Requests ---- */
+
+cktune_status compile_submit(struct compile_pool *pool, const struct compile_request *request)
+{
+    struct ticket ticket;
+    cktune_status status = CKTUNE_OK;
+    TRY(make_ticket(pool, request, &ticket));
+    pthread_mutex_lock(&pool->lock);
+    if (!cache_has(&pool->cache, ticket.key))
+        status = enqueue(pool, request, &ticket, link_to(pool, ticket.key));
+    pthread_mutex_unlock(&pool->lock);
+    return status;
+}
+
+bool compile_is_cached(struct compile_pool *pool, const struct compile_request *request)
+{
+    struct ticket ticket;
+    if (make_ticket(pool, request, &ticket) != CKTUNE_OK)
+        return false;
+    pthread_mutex_lock(&pool->lock);
+    const struct job *job = *link_to(pool, ticket.key);
+    bool cached = job ? job->state == JOB_DONE : cache_has(&pool->cache, ticket.key);
+    pthread_mutex_unlock(&pool->lock);
+    return cached;
+}
+
+cktune_status compile_wait(struct compile_pool *pool, const struct compile_request *request,
+                           struct compiled *out)
+{
+    struct ticket ticket;
+    struct product product;
+    *out = (struct compiled){0};
+    TRY(make_ticket(pool, request, &ticket));
+    pthread_mutex_lock(&pool->lock);
+    cktune_status status = await_product(pool, request, &ticket, &product);
+    pthread_mutex_unlock(&pool->lock);
+    TRY(status);
+    *out = (struct compiled){.code = product.code, .bytes = product.bytes, .log = product.log};
+    if (product.verdict != VERDICT_COMPILED) {
+        const char *line = NULL;
+        int length = first_error(product.log, &line);
+        if (product.verdict == VERDICT_REFUSED)
+            return failure(CKTUNE_ERROR_UNSUPPORTED, "%.*s", length, line);
+        return failure(CKTUNE_ERROR_SYSTEM, "cannot compile: %.*s", length, line);
+    }
+    if (request->goal == COMPILE_FOR_EMULATOR)
+        return CKTUNE_OK;
+    return resources_read(out->code, out->bytes, &out->resources);
+}
+
+void compile_drop_queued(struct compile_pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    for (struct job **link = &pool->jobs, *job; (job = *link);) {
+        if (job->state == JOB_QUEUED && !job->waiters) {
+            *link = job->next;
+            job_free(job);
+        } else {
+            link = &job->next;
+        }
+    }
+    pthread_mutex_unlock(&pool->lock);
+}
+
+void compiled_free(struct compiled *compiled)
+{
+    free(compiled->code);
+    free(compiled->log);
+    *compiled = (struct compiled){0};
+}

@@ -1,0 +1,163 @@
+/* The pool's side of the talk with cktune-compiler. */
+#include "tuner/compile/toolchain.h"
+
+#include "src/numbers.h"
+#include "tuner/compile/files.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define WORKER_PROGRAM "cktune-compiler"
+#define START_LIMIT_S 120.0
+#define DEFAULT_LIMIT_S 300.0
+#define SLICE_S 0.02
+
+void product_free(struct product *product)
+{
+    free(product->code);
+    free(product->log);
+    *product = (struct product){0};
+}
+
+static cktune_status find_worker_program(char path[PATH_MAX])
+{
+    static const char *const places[] = {"", "/../libexec/cktune"};
+    char folder[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", folder, sizeof folder - 1) < 0)
+        return failure(CKTUNE_ERROR_SYSTEM, "cannot read /proc/self/exe: %s", strerror(errno));
+    *strrchr(folder, '/') = '\0';
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (snprintf(path, PATH_MAX, "%s%s/" WORKER_PROGRAM, folder, places[i]) < PATH_MAX &&
+            access(path, X_OK) == 0)
+            return CKTUNE_OK;
+    return failure(CKTUNE_ERROR_SYSTEM, WORKER_PROGRAM " is not in %s; keep it beside cktune",
+                   folder);
+}
+
+static cktune_status start_worker(const struct toolchain *toolchain, struct worker *out)
+{
+    char program[PATH_MAX];
+    char libraries[PATH_MAX];
+    TRY(find_worker_program(program));
+    const char *words[] = {toolchain->loader,        "--library-path",         libraries, program,
+                           toolchain->compiler.name, toolchain->compiler.path, NULL};
+    if (!toolchain->loader[0])
+        return worker_start_program(words + 3, out);
+    memcpy(libraries, toolchain->loader, sizeof libraries);
+    *strrchr(libraries, '/') = '\0';
+    return worker_start_program(words, out);
+}
+
+static enum verdict verdict_of(const struct message *reply)
+{
+    return *(const enum verdict *)reply->parts[REPLY_VERDICT].bytes;
+}
+
+cktune_status toolchain_start(struct toolchain *toolchain, struct worker *out)
+{
+    struct compiler *compiler = &toolchain->compiler;
+    struct message greeting;
+    TRY(start_worker(toolchain, out));
+    if (worker_receive(out, START_LIMIT_S, &greeting) != CKTUNE_OK)
+        return failure(CKTUNE_ERROR_NOT_FOUND, "%s %s", compiler->path, cktune_message());
+    const char *version = greeting.parts[REPLY_CODE].bytes;
+    const char *text = greeting.parts[REPLY_LOG].bytes;
+    cktune_status status = CKTUNE_OK;
+    if (verdict_of(&greeting) == VERDICT_COMPILED) {
+        (void)snprintf(compiler->version, sizeof compiler->version, "%s", version);
+        (void)snprintf(compiler->path, sizeof compiler->path, "%s", text);
+    } else {
+        status = failure(CKTUNE_ERROR_NOT_FOUND, "%s", text);
+        worker_stop(out);
+    }
+    message_free(&greeting);
+    return status;
+}
+
+static cktune_status send_job(const struct toolchain *toolchain, struct worker *worker,
+                              const struct unit *unit)
+{
+    struct part parts[JOB_FILES + 2 * MOST_UNIT_FILES];
+    parts[JOB_FLAGS] = text_part(toolchain->compiler.flags);
+    parts[JOB_SOURCE] = text_part(unit->source);
+    for (size_t i = 0; i < unit->file_count; i++) {
+        parts[JOB_FILES + 2 * i] = text_part(unit->files[i].name);
+        parts[JOB_FILES + 2 * i + 1] = text_part(unit->files[i].text);
+    }
+    return worker_send(worker, parts, JOB_FILES + 2 * unit->file_count);
+}
+
+static double time_limit_s(void)
+{
+    const char *given = setting_from("CKTUNE_COMPILE_SECONDS");
+    double limit_s = given ? strtod(given, NULL) : 0;
+    return limit_s > 0 ? limit_s : DEFAULT_LIMIT_S;
+}
+
+static cktune_status await_reply(struct worker *worker, const atomic_bool *stop,
+                                 struct message *reply)
+{
+    double limit_s = time_limit_s();
+    for (int64_t slices = 1; !channel_is_ready(worker->channel, SLICE_S); slices++) {
+        if (*stop || (double)slices * SLICE_S >= limit_s) {
+            worker_stop(worker);
+            worker->fate = WORKER_TIMED_OUT;
+            return failure(CKTUNE_ERROR_SYSTEM, "passed its time limit of %g s", limit_s);
+        }
+    }
+    return worker_receive(worker, limit_s, reply);
+}
+
+/* A compiler reports a full disk or memory as it does an error in the unit. */
+static bool blames_machine(const char *log)
+{
+    static const char *const signs[] = {
+        "No space left", "quota exceeded",  "File too large", "out of memory",
+        "bad_alloc",     "Cannot allocate", "Killed",         "unable to execute command"};
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (strcasestr(log, signs[i]))
+            return true;
+    return false;
+}
+
+static struct product make_product(enum verdict verdict, struct part code, const char *log)
+{
+    struct product product = {.verdict = verdict, .bytes = code.count, .log = strdup(log)};
+    product.code = code.count ? malloc(code.count) : NULL;
+    if (product.code)
+        memcpy(product.code, code.bytes, code.count);
+    if (!product.log || (code.count && !product.code) ||
+        (verdict == VERDICT_REFUSED && blames_machine(log)))
+        product.verdict = VERDICT_TROUBLE;
+    product.lasting = product.verdict != VERDICT_TROUBLE;
+    return product;
+}
+
+struct product toolchain_compile(const struct toolchain *toolchain, struct worker *worker,
+                                 const struct unit *unit, const atomic_bool *stop)
+{
+    struct message reply;
+    bool sent = send_job(toolchain, worker, unit) == CKTUNE_OK;
+    if (sent && await_reply(worker, stop, &reply) == CKTUNE_OK) {
+        struct product product =
+            make_product(verdict_of(&reply), reply.parts[REPLY_CODE], reply.parts[REPLY_LOG].bytes);
+        message_free(&reply);
+        return product;
+    }
+    set_message("%s %s", toolchain->compiler.name, cktune_message());
+    bool own_fault = sent && worker->fate != WORKER_KILLED;
+    struct product product = make_product(own_fault ? VERDICT_REFUSED : VERDICT_TROUBLE,
+                                          (struct part){0}, cktune_message());
+    product.lasting &= worker->fate == WORKER_CRASHED;
+    return product;
+}
+
+int first_error(const char *log, const char **line)
+{
+    const char *at = strstr(log, "error");
+    for (*line = at ? at : log; *line > log && (*line)[-1] != '\n';)
+        --*line;
+    return (int)strcspn(*line, "\n");
+}

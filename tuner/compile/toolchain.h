@@ -1,0 +1,40 @@
+/* A compiler that is known to work for one architecture and goal, and how to run a unit through it.
+ */
+#pragma once
+
+#include "tuner/compile/protocol.h"
+#include "tuner/compile/unit.h"
+#include "tuner/process/worker.h"
+
+#include <limits.h>
+#include <stdatomic.h>
+
+struct toolchain {
+    struct compiler compiler;
+    char loader[PATH_MAX]; /* of a private hipRTC, which has its own C library; else empty */
+};
+
+/* What came of a unit. It owns its allocations. */
+struct product {
+    enum verdict verdict;
+    bool lasting; /* the same would come of it another time */
+    void *code;
+    size_t bytes;
+    char *log;
+};
+
+void product_free(struct product *product);
+
+/* Starts a worker, and fills in the compiler's path and the version that it gives. */
+cktune_status toolchain_start(struct toolchain *toolchain, struct worker *out);
+
+/* The worker may be gone afterwards. Gives up soon after `*stop` is set. */
+struct product toolchain_compile(const struct toolchain *toolchain, struct worker *worker,
+                                 const struct unit *unit, const atomic_bool *stop);
+
+/* The first line of the log that reports an error, else its first line. Returns its length. */
+int first_error(const char *log, const char **line);
+
+/* Tries each place where a compiler may be, until one compiles a small kernel. */
+cktune_status toolchain_find(const struct architecture *architecture, enum compile_goal goal,
+                             struct toolchain *out);

@@ -1,0 +1,80 @@
+/* Finds the files that a unit includes. Any quoted name of a known file counts, so an include
+ * through a macro or under an #if is covered with no preprocessor. */
+#include "tuner/compile/unit.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./"
+
+/* Stops at `count`, or at a zeroed row. */
+static const struct source_file *find_in(const struct source_file *files, size_t count,
+                                         const char *name)
+{
+    for (size_t i = 0; i < count && files[i].name; i++)
+        if (strcmp(files[i].name, name) == 0)
+            return &files[i];
+    return NULL;
+}
+
+static void add_file(const struct source_tree *tree, const struct compile_request *request,
+                     const char *name, struct unit *unit)
+{
+    if (unit->file_count == MOST_UNIT_FILES || find_in(unit->files, unit->file_count, name))
+        return;
+    const struct source_file *file = find_in(request->overrides, request->override_count, name);
+    if (!file && request->goal == COMPILE_FOR_EMULATOR)
+        file = find_in(embedded_emulator_sources, SIZE_MAX, name);
+    if (!file)
+        file = find_in(tree->files, SIZE_MAX, name);
+    if (file)
+        unit->files[unit->file_count++] = *file;
+}
+
+static void add_named_files(const struct source_tree *tree, const struct compile_request *request,
+                            struct source_file file, struct unit *unit)
+{
+    const char *slash = strrchr(file.name, '/');
+    int folder_length = slash ? (int)(slash + 1 - file.name) : 0;
+    for (const char *at = file.text; (at = strchr(at, '"'));) {
+        char name[PATH_MAX];
+        size_t length = strspn(++at, NAME_CHARACTERS);
+        if (at[length] != '"' || !memchr(at, '.', length))
+            continue;
+        /* It may lie beside the file that names it, or below the root. */
+        (void)snprintf(name, sizeof name, "%.*s%.*s", folder_length, file.name, (int)length, at);
+        add_file(tree, request, name, unit);
+        add_file(tree, request, name + folder_length, unit);
+    }
+}
+
+void unit_gather(const struct source_tree *tree, const struct compile_request *request,
+                 struct unit *out)
+{
+    out->source = request->source;
+    out->file_count = 0;
+    add_named_files(tree, request, (struct source_file){"", request->source}, out);
+    for (size_t i = 0; i < out->file_count; i++)
+        add_named_files(tree, request, out->files[i], out);
+}
+
+static void absorb(XXH3_state_t *state, const char *text)
+{
+    XXH3_128bits_update(state, text, strlen(text) + 1);
+}
+
+XXH128_hash_t unit_key(const struct unit *unit, const struct compiler *compiler)
+{
+    XXH3_state_t state;
+    XXH3_INITSTATE(&state);
+    XXH3_128bits_reset(&state);
+    absorb(&state, compiler->name);
+    absorb(&state, compiler->version);
+    absorb(&state, compiler->flags);
+    absorb(&state, unit->source);
+    for (size_t i = 0; i < unit->file_count; i++) {
+        absorb(&state, unit->files[i].name);
+        absorb(&state, unit->files[i].text);
+    }
+    return XXH3_128bits_digest(&state);
+}

@@ -1,0 +1,30 @@
+/* A request with the files that it includes: all that a compiler is given. */
+#pragma once
+
+#include "tuner/compile/compile.h"
+#include "tuner/compile/protocol.h"
+
+#include <xxhash.h>
+
+/* Borrows its strings from the request and the tree. */
+struct unit {
+    const char *source;
+    struct source_file files[MOST_UNIT_FILES];
+    size_t file_count;
+};
+
+/* kernel_src/: the embedded one, or the one that $CKTUNE_KERNEL_SRC names. */
+struct source_tree {
+    const struct source_file *files; /* sorted by name, and ended by a zeroed row */
+    struct source_file *owned;
+};
+
+cktune_status source_tree_open(struct source_tree *out);
+void source_tree_close(struct source_tree *tree);
+uint64_t source_tree_hash(const struct source_tree *tree);
+
+/* A compiler sees no file but the ones gathered here, so the key cannot miss one. */
+void unit_gather(const struct source_tree *tree, const struct compile_request *request,
+                 struct unit *out);
+
+XXH128_hash_t unit_key(const struct unit *unit, const struct compiler *compiler);

@@ -1,0 +1,39 @@
+/* One compiler, as the program cktune-compiler hosts it. */
+#pragma once
+
+#include "tuner/compile/protocol.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#define UNIT_NAME "unit.cpp"
+
+struct job {
+    const char **flags; /* ended by NULL */
+    int flag_count;
+    const char *source;
+    const char **names, **texts; /* of the files that it may include */
+    int file_count;
+};
+
+/* The receiver frees both allocations. */
+struct reply {
+    enum verdict verdict;
+    char *code;
+    size_t bytes;
+    char *log;
+};
+
+struct host {
+    char path[PATH_MAX];
+    char version[128];
+    void *library;
+    const char *prefix; /* of the library's functions */
+    struct reply (*compile)(const struct host *, const struct job *);
+};
+
+/* These set the message if they return false. */
+bool host_hiprtc(const char *path, struct host *host);
+bool host_nvrtc(const char *path, struct host *host);
+bool host_clang(const char *path, struct host *host);
