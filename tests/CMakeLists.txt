@@ -18,3 +18,5 @@ foreach(source ${tests})
     set_tests_properties(${name} PROPERTIES LABELS long)
   endif()
 endforeach()
+
+add_subdirectory(src/driver)

@@ -1,0 +1,98 @@
+/* Inside the driver: a loaded runtime, a GPU on it, and the hooks that hold what differs. */
+#pragma once
+
+#include "src/driver/calls.h"
+#include "src/driver/driver.h"
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): these are declarations */
+#define DECLARE_COMMON_CALL(name, hip, cuda, parameters) result_code(*name) parameters;
+#define DECLARE_OWN_CALL(name, symbol, parameters) result_code(*name) parameters;
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+struct runtime {
+    const struct hooks *hooks;
+    int gpu_count;
+    COMMON_CALLS(DECLARE_COMMON_CALL)
+    struct {
+        HIP_CALLS(DECLARE_OWN_CALL)
+    } hip;
+    struct {
+        CUDA_CALLS(DECLARE_OWN_CALL)
+    } cuda;
+};
+
+struct gpu_device {
+    struct device device;
+    struct runtime runtime;
+    struct gpu gpu;
+    int handle;
+    context_handle context;
+};
+
+/* What a thread's calls go to: a device's number in HIP, and a context in CUDA. */
+union current {
+    int device;
+    context_handle context;
+};
+
+struct symbol {
+    const char *name;
+    size_t offset; /* in struct runtime */
+};
+
+struct hooks {
+    const char *name;
+    const char *library;          /* without its version */
+    int oldest, newest;           /* the versions to try after that name */
+    const char *home_variable;    /* names a folder whose lib/ has it; may be NULL */
+    const char *home;             /* the usual such folder; may be NULL */
+    const struct symbol *symbols; /* ended by a zeroed row */
+    attribute_id compute_units, l2_bytes;
+
+    void (*print_version)(int version, char *text, size_t capacity);
+    result_code (*architecture)(const struct runtime *, int handle, char *name, size_t capacity);
+    result_code (*enter)(const struct gpu_device *, union current *before);
+    void (*leave)(const struct gpu_device *, union current before);
+    cktune_status (*launch)(const struct gpu_device *, function_handle, const struct grid *,
+                            const void *arguments, size_t argument_bytes, stream_handle);
+
+    /* Each of these may be NULL. */
+    result_code (*open)(struct gpu_device *);
+    void (*close)(struct gpu_device *);
+    void (*forget_error)(const struct runtime *);
+    result_code (*prepare_function)(const struct gpu_device *, function_handle);
+    cktune_status (*encode_tensor_map)(const struct gpu_device *, const struct tensor_view *,
+                                       void *map);
+};
+
+extern const struct hooks hip_hooks, cuda_hooks;
+
+/* Loads the runtime that has a GPU. Its library stays loaded. */
+cktune_status runtime_find(struct runtime *out);
+
+/* The status for a runtime's result. The message is "cannot <action>: <the runtime's words>", and
+ * is left as it was if `action` is NULL. */
+cktune_status runtime_check(const struct runtime *runtime, result_code result, const char *action);
+
+cktune_status runtime_describe(const struct runtime *runtime, int ordinal, int *handle,
+                               struct gpu *out);
+
+/* The status of `call`, an expression that gives a result code, made with the GPU current. */
+#define ON_GPU(gpu, action, call)                                     \
+    __extension__({                                                   \
+        union current before;                                         \
+        result_code made = (gpu)->runtime.hooks->enter(gpu, &before); \
+        if (made == 0) {                                              \
+            made = (call);                                            \
+            (gpu)->runtime.hooks->leave(gpu, before);                 \
+        }                                                             \
+        runtime_check(&(gpu)->runtime, made, action);                 \
+    })
+
+/* The same for clean-up, which must not replace the message of the failure that led to it. */
+#define QUIETLY(gpu, call) ((void)ON_GPU(gpu, NULL, call))
+
+static inline struct gpu_device *as_gpu(struct device *device)
+{
+    return (struct gpu_device *)device;
+}

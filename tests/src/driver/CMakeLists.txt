@@ -1,0 +1,16 @@
+# The real headers of HIP and CUDA, where they are here. Without them their tests skip.
+find_path(HIP_INCLUDE_DIR hip/hip_runtime_api.h
+  HINTS $ENV{ROCM_PATH}/include /opt/rocm/include $ENV{XDG_DATA_HOME}/cktune/hiprtc/usr/include
+        $ENV{HOME}/.local/share/cktune/hiprtc/usr/include)
+find_path(CUDA_INCLUDE_DIR cuda.h HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)
+
+add_library(hip_headers INTERFACE)
+target_compile_definitions(hip_headers INTERFACE __HIP_PLATFORM_AMD__)
+if(HIP_INCLUDE_DIR)
+  target_include_directories(hip_headers SYSTEM INTERFACE ${HIP_INCLUDE_DIR})
+endif()
+target_link_libraries(test_src_driver_hip_header PRIVATE hip_headers)
+
+if(CUDA_INCLUDE_DIR)
+  target_include_directories(test_src_driver_cuda_header SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
+endif()
