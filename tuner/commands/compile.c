@@ -1,0 +1,117 @@
+/* cktune compile: one instance's code object, and what it takes of the chip. */
+#include "tuner/compile/compile.h"
+#include "src/driver/driver.h"
+#include "src/numbers.h"
+#include "tuner/commands/commands.h"
+#include "tuner/output/table.h"
+
+#include <errno.h>
+
+static cktune_status choose_architecture(const char *name, const struct architecture **out)
+{
+    struct gpu gpu;
+    if (name)
+        return architecture_find(name, out);
+    if (driver_describe(0, &gpu) != CKTUNE_OK)
+        return failure(CKTUNE_ERROR_ARGUMENT, "%s; give --arch", cktune_message());
+    *out = gpu.target.architecture;
+    return CKTUNE_OK;
+}
+
+static cktune_status read_instance(const char *text, const struct architecture *architecture,
+                                   struct instance *out)
+{
+    TRY(instance_parse(text, out));
+    const char *flaw = instance_flaw(out, architecture);
+    if (flaw)
+        return failure(CKTUNE_ERROR_UNSUPPORTED, "this instance is not for %s: %s",
+                       architecture->name, flaw);
+    return CKTUNE_OK;
+}
+
+static cktune_status write_code(const char *path, const struct compiled *compiled)
+{
+    FILE *file = fopen(path, "we");
+    bool written = file && fwrite(compiled->code, 1, compiled->bytes, file) == compiled->bytes;
+    if ((file && fclose(file) != 0) || !written)
+        return failure(CKTUNE_ERROR_SYSTEM, "cannot write %s: %s", path, strerror(errno));
+    return CKTUNE_OK;
+}
+
+static cktune_status print_resources(const struct options *options, const struct compiler *compiler,
+                                     const struct compiled *compiled, int64_t shared_bytes)
+{
+    static const struct column columns[] = {{"registers", true},
+                                            {"scalar_registers", true},
+                                            {"shared_bytes", true},
+                                            {"spill_bytes", true},
+                                            {"code_bytes", true},
+                                            {"compiler"},
+                                            {"version"}};
+    const struct resources *resources = &compiled->resources;
+    const int64_t numbers[] = {resources->registers, resources->scalar_registers, shared_bytes,
+                               resources->scratch_bytes, (int64_t)compiled->bytes};
+    char text[COUNT_OF(numbers)][24];
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        (void)snprintf(text[i], sizeof text[i], "%lld", (long long)numbers[i]);
+    struct table *table = NULL;
+    TRY(table_open(stdout, (enum format)options->format, columns, COUNT_OF(columns), &table));
+    table_row(table,
+              (const char *[]){text[0], resources->scalar_registers ? text[1] : NULL, text[2],
+                               text[3], text[4], compiler->name, compiler->version});
+    return table_close(table);
+}
+
+static enum exit_status compile_instance(const struct options *options, struct compile_pool *pool,
+                                         const struct instance *instance,
+                                         const struct architecture *architecture,
+                                         struct compiled *compiled)
+{
+    char source[SOURCE_BYTES];
+    const struct compiler *compiler = NULL;
+    struct instance kernel = instance_kernel(instance);
+    instance_source(&kernel, architecture, source);
+    if (compile_compiler(pool, architecture, COMPILE_FOR_DEVICE, &compiler) != CKTUNE_OK)
+        return complain(EXIT_PARTLY_DONE);
+    cktune_status status = compile_wait(
+        pool, &(struct compile_request){architecture, COMPILE_FOR_DEVICE, source}, compiled);
+    if (compiled->log)
+        (void)fputs(compiled->log, stderr);
+    if (status != CKTUNE_OK)
+        return complain(EXIT_PARTLY_DONE);
+    if (options->output && write_code(options->output, compiled) != CKTUNE_OK)
+        return complain(EXIT_WRONG_CALL);
+
+    /* On NVIDIA the launch gives the shared memory, so the code object does not know of it. */
+    int64_t shared_bytes = larger(compiled->resources.shared_bytes,
+                                  instance_traits(instance, architecture).shared_bytes);
+    if (print_resources(options, compiler, compiled, shared_bytes) != CKTUNE_OK)
+        return complain(EXIT_PARTLY_DONE);
+    return EXIT_DONE;
+}
+
+static enum exit_status run(const struct options *options)
+{
+    const struct architecture *architecture = NULL;
+    struct instance instance;
+    struct compile_pool *pool = NULL;
+    struct compiled compiled = {0};
+    if (choose_architecture(options->arch, &architecture) != CKTUNE_OK ||
+        read_instance(options->operands[0], architecture, &instance) != CKTUNE_OK ||
+        compile_pool_open(1, &pool) != CKTUNE_OK)
+        return complain(EXIT_WRONG_CALL);
+    enum exit_status status = compile_instance(options, pool, &instance, architecture, &compiled);
+    compiled_free(&compiled);
+    compile_pool_close(pool);
+    return status;
+}
+
+const struct command compile_command = {
+    .name = "compile",
+    .summary = "compile an instance, and print its registers, shared memory and spills",
+    .details = "With -o, writes the code object: an ELF file for AMD, a cubin for NVIDIA.\n"
+               "Registers and spills are of one thread. No GPU is needed.\n",
+    .operands = "INSTANCE",
+    .optional = OPTION(ARCH) | OPTION(OUTPUT) | OPTION(FORMAT),
+    .run = run,
+};

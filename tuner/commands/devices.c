@@ -1,0 +1,100 @@
+/* cktune devices: the GPUs, runtimes and compilers found, and how to get what is missing. */
+#include "src/driver/driver.h"
+#include "src/numbers.h"
+#include "tuner/commands/commands.h"
+#include "tuner/compile/compile.h"
+#include "tuner/output/table.h"
+
+enum { KIND, DEVICE, ARCH, COMPUTE_UNITS, MODEL, MEMORY_MIB, NAME, VERSION, PATH, COLUMNS };
+
+static const struct column columns[COLUMNS] = {
+    {"kind"}, {"device", true}, {"arch"}, {"compute_units", true}, {"model"}, {"memory_mib", true},
+    {"name"}, {"version"},      {"path"}};
+
+/* Unless a GPU of the vendor is here, its compiler is asked about these. */
+static const char *const usual_architectures[] = {
+    [VENDOR_AMD] = "gfx950", [VENDOR_NVIDIA] = "sm_90"};
+
+static void add_gpu(struct table *table, int ordinal, const struct gpu *gpu)
+{
+    char device[16];
+    char compute_units[16];
+    char memory_mib[24];
+    (void)snprintf(device, sizeof device, "%d", ordinal);
+    (void)snprintf(compute_units, sizeof compute_units, "%d", gpu->target.compute_units);
+    (void)snprintf(memory_mib, sizeof memory_mib, "%lld", (long long)(gpu->memory_bytes >> 20));
+    table_row(table,
+              (const char *[COLUMNS]){"gpu", device, gpu->target.architecture->name, compute_units,
+                                      gpu->target.model, memory_mib, gpu->name, gpu->driver});
+}
+
+/* Leaves each vendor's architecture in `wanted`. */
+static void add_gpus(struct table *table, const struct architecture **wanted)
+{
+    int count = 0;
+    if (driver_count(&count) != CKTUNE_OK)
+        notice("%s", cktune_message());
+    for (int ordinal = 0; ordinal < count; ordinal++) {
+        struct gpu gpu;
+        if (driver_describe(ordinal, &gpu) != CKTUNE_OK) {
+            notice("%s", cktune_message());
+            continue;
+        }
+        add_gpu(table, ordinal, &gpu);
+        wanted[gpu.target.architecture->vendor] = gpu.target.architecture;
+    }
+}
+
+static void add_compiler(struct table *table, struct compile_pool *pool,
+                         const struct architecture *architecture, enum compile_goal goal)
+{
+    const struct compiler *compiler = NULL;
+    if (compile_compiler(pool, architecture, goal, &compiler) != CKTUNE_OK) {
+        notice("%s", cktune_message());
+        return;
+    }
+    table_row(table, (const char *[COLUMNS]){
+                         [KIND] = "compiler",
+                         [ARCH] = goal == COMPILE_FOR_EMULATOR ? "emulator" : architecture->name,
+                         [NAME] = compiler->name,
+                         [VERSION] = compiler->version,
+                         [PATH] = compiler->path});
+}
+
+static cktune_status print_all(const struct options *options, struct compile_pool *pool)
+{
+    const struct architecture *wanted[COUNT_OF(usual_architectures)];
+    const struct architecture *given = NULL;
+    struct table *table = NULL;
+    for (size_t i = 0; i < COUNT_OF(wanted); i++)
+        TRY(architecture_find(usual_architectures[i], &wanted[i]));
+    if (options->arch)
+        TRY(architecture_find(options->arch, &given));
+    TRY(table_open(stdout, (enum format)options->format, columns, COLUMNS, &table));
+    add_gpus(table, wanted);
+    for (size_t i = 0; i < (given ? 1 : COUNT_OF(wanted)); i++)
+        add_compiler(table, pool, given ? given : wanted[i], COMPILE_FOR_DEVICE);
+    add_compiler(table, pool, wanted[0], COMPILE_FOR_EMULATOR);
+    return table_close(table);
+}
+
+static enum exit_status run(const struct options *options)
+{
+    struct compile_pool *pool = NULL;
+    cktune_status status = compile_pool_open(1, &pool);
+    if (status == CKTUNE_OK)
+        status = print_all(options, pool);
+    compile_pool_close(pool);
+    if (status == CKTUNE_OK)
+        return EXIT_DONE;
+    return complain(status == CKTUNE_ERROR_ARGUMENT ? EXIT_WRONG_CALL : EXIT_PARTLY_DONE);
+}
+
+const struct command devices_command = {
+    .name = "devices",
+    .summary = "list the GPUs, runtimes and compilers found",
+    .details = "What is missing is named on standard error, with how to get it.\n"
+               "With --arch, asks for a compiler that knows that architecture.\n",
+    .optional = OPTION(ARCH) | OPTION(FORMAT),
+    .run = run,
+};
