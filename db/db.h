@@ -57,7 +57,7 @@ struct db_record {
     struct db_kernel kernel;
     struct db_run run;
 
-    const char *failure; /* NULL, or the cause; a failed record needs none of the fields below */
+    const char *failure; /* NULL, or the cause: the instance is then served for no unseen problem */
     double time_us, spread_us;
     double estimate_us; /* the cost model's, which lookups compare with `time_us` */
     int32_t basis;      /* cktune_basis */
@@ -69,6 +69,10 @@ struct db_record {
     bool winner;  /* serve it first, and count the problem as done for the target */
     bool general; /* its kernel takes any problem of this kind */
 
+    /* NULL, or the name of a finished search whose best this is; it takes that mark from the
+     * former best. In reading, it is set only if the filter asks about searches. */
+    const char *search;
+
     /* Set in reading. A merge leaves each input's winner `won`, and the best of them `winner`. */
     bool won;
     bool old; /* its kernel is not of its run's build, so it was not verified as it is now */
@@ -77,7 +81,7 @@ struct db_record {
 struct db;
 
 enum db_mode {
-    DB_READ,  /* never writes or creates a file */
+    DB_READ,  /* creates no file, and writes only to undo a killed writer's half-done commit */
     DB_WRITE, /* the file must be there */
     DB_CREATE /* as DB_WRITE, but makes a database of a missing or empty file */
 };
@@ -94,8 +98,9 @@ void db_close(struct db *db);
 /* Identifies a run's kernel source, compiler and flags. Never 0. */
 int64_t db_build(const struct db_run *run);
 
-/* Commits all the records or none. Each replaces a stored one of its identity. A winner takes the
- * mark from its problem's former winner; otherwise a stored record keeps its marks until it fails.
+/* Commits all the records or none. Each replaces a stored one of its identity, but one that can
+ * be served gives way only to another such, or to a failure. A winner takes the mark from its
+ * problem's former winner; otherwise a stored record keeps its marks until it fails.
  * A commit waits for the disk, so store together what arrives together. */
 cktune_status db_store(struct db *db, const struct db_record *records, size_t count);
 
@@ -107,7 +112,9 @@ struct db_filter {
     int64_t kind;                     /* 0 for any */
     bool winners;                     /* only those */
     bool generals;                    /* only those; this is quick too */
-    bool sorted;                      /* by the text of target, problem and instance */
+    const char *search; /* only the best of this search; needs `target` and `problem` */
+    bool searched;      /* only the best of some search, once for each */
+    bool sorted;        /* by the text of target, problem and instance */
 };
 
 /* The record and its strings are valid during the call only. An error ends the walk, and is its
@@ -121,6 +128,7 @@ cktune_status db_walk(struct db *db, const struct db_filter *filter, db_visitor 
 /* Whether any record passes. With a target, a problem and `winners`: is that problem done? */
 cktune_status db_has(struct db *db, const struct db_filter *filter, bool *found);
 
-/* A kernel's code object, once its checksum is tested. The caller frees `*code`. */
+/* A kernel's code object, once its checksum is tested. The caller frees `*code`.
+ * With `code` NULL, it only tests. */
 cktune_status db_read_code(struct db *db, const char *architecture, const struct db_kernel *kernel,
                            void **code, size_t *bytes);

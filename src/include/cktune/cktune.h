@@ -175,6 +175,16 @@ static inline cktune_problem cktune_gemm(cktune_type type, int64_t m, int64_t n,
     return problem;
 }
 
+/* Writes the problem's key, as databases hold it: one line of name=value fields, the same for all
+ * spellings of one problem. `length` (may be NULL) gets the key's length even if it does not fit.
+ */
+CKTUNE_API cktune_status cktune_problem_key(const cktune_problem *problem, char *text,
+                                            size_t capacity, size_t *length);
+
+/* The inverse. Set problem->size, and release the result with cktune_problem_free(). */
+CKTUNE_API cktune_status cktune_problem_from_key(const char *key, cktune_problem *problem);
+CKTUNE_API void cktune_problem_free(cktune_problem *problem);
+
 /* ---- Databases ---- */
 
 typedef struct cktune_databases cktune_databases;
@@ -208,7 +218,21 @@ CKTUNE_API cktune_status cktune_bind_target(cktune_databases *databases, const c
                                             int compute_units, const char *model,
                                             cktune_binding **out);
 
-/* Takes NULL. Unloads the binding's kernels, so its launches and graphs must be done with. */
+/* The strings live as long as the binding. */
+typedef struct cktune_target {
+    size_t size;
+    const char *architecture; /* such as "gfx950" or "sm_90" */
+    const char *model;        /* empty unless it is a real card */
+    int32_t compute_units;
+    int32_t reserved;
+} cktune_target;
+
+/* Set target->size. */
+CKTUNE_API cktune_status cktune_binding_target(const cktune_binding *binding,
+                                               cktune_target *target);
+
+/* Takes NULL. Writes the binding's misses to $CKTUNE_MISS_LOG, if that is set. Unloads its kernels,
+ * so its launches and graphs must be done with. */
 CKTUNE_API void cktune_unbind(cktune_binding *binding);
 
 /* ---- Lookup ---- */
@@ -338,7 +362,8 @@ static inline cktune_buffers cktune_product(const void *a, const void *b, void *
     return buffers;
 }
 
-/* Loads the choice's kernel onto its device. The first launch does so too. */
+/* Makes sure that the choice's kernel is on its device, so that no launch has to load it. A lookup
+ * on a device has done so already, as it passes over kernels that will not load. */
 CKTUNE_API cktune_status cktune_load(const cktune_choice *choice);
 
 /* Queues the problem on `stream` (a hipStream_t or a CUstream); it can be captured in a graph.

@@ -1,0 +1,60 @@
+/* Checks and compacts a whole database. */
+#include "db/connection.h"
+#include "db/survey.h"
+#include "db/upkeep.h"
+
+#include <stdlib.h>
+
+/* Each selects the faults that it finds, in words. */
+static const char *const checks[] = {
+    "SELECT * FROM pragma_integrity_check(1) WHERE integrity_check <> 'ok'",
+
+    "SELECT 'a row of ' || \"table\" || ' refers to a missing row of ' || parent "
+    "FROM pragma_foreign_key_check",
+
+    "SELECT 'a marked record cannot be served' FROM records "
+    "WHERE (won OR winner OR general) AND (verified < 0 OR failure <> '' "
+    "OR kernel NOT IN (SELECT kernel FROM code_objects))",
+
+    "SELECT 'a problem has no single winner' FROM records WHERE won OR winner "
+    "GROUP BY target, problem HAVING sum(winner) <> 1 OR sum(winner AND won) <> 1",
+
+    "SELECT 'a record does not agree with its kernel' FROM records r "
+    "JOIN kernels k ON k.id = r.kernel JOIN runs u ON u.id = r.run "
+    "JOIN targets t ON t.id = r.target WHERE r.old <> (k.build <> u.build) OR k.arch <> t.arch",
+};
+
+static cktune_status report_fault(struct db *db, sqlite3_stmt *row, void *context)
+{
+    (void)context;
+    const char *fault = column_text(db, row, 0);
+    TRY(columns_status(db));
+    return damaged(db, fault);
+}
+
+static cktune_status check_code(void *db, const char *architecture, const struct db_kernel *kernel)
+{
+    void *code;
+    size_t bytes;
+    TRY(db_read_code(db, architecture, kernel, &code, &bytes));
+    free(code);
+    return CKTUNE_OK;
+}
+
+static cktune_status check_all(struct db *db)
+{
+    for (size_t i = 0; i < sizeof checks / sizeof checks[0]; i++)
+        TRY(sql_rows(db, checks[i], NULL, report_fault, NULL));
+    return db_kernels(db, NULL, check_code, db);
+}
+
+cktune_status db_check(struct db *db)
+{
+    TRY(db_begin_reading(db));
+    return db_end(db, check_all(db));
+}
+
+cktune_status db_compact(struct db *db)
+{
+    return sql_run(db, "VACUUM", NULL);
+}

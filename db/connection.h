@@ -1,0 +1,84 @@
+/* What the files of db/ share: the handle, and statements that report errors in our one way. */
+#pragma once
+
+#include "db/db.h"
+
+#include <sqlite3.h>
+
+#define KEPT_STATEMENTS 64
+
+struct db {
+    sqlite3 *sqlite;
+    char *path;   /* as the caller gave it */
+    int depth;    /* of nested transactions */
+    bool broken;  /* a column could not be read since the last check */
+    bool gathers; /* the SQL function gather() is defined */
+    sqlite3_stmt *statements[KEPT_STATEMENTS];
+};
+
+/* One parameter of a statement. Text and blobs are borrowed while it runs. */
+struct value {
+    enum { VALUE_END, VALUE_INTEGER, VALUE_REAL, VALUE_TEXT, VALUE_BLOB, VALUE_POINTER } type;
+    int64_t integer; /* or a blob's size */
+    double real;
+    const void *data;
+};
+
+#define INTEGER(number) ((struct value){VALUE_INTEGER, .integer = (int64_t)(number)})
+#define REAL(number) ((struct value){VALUE_REAL, .real = (number)})
+#define TEXT(text) ((struct value){VALUE_TEXT, .data = (text)})
+#define BLOB(bytes, count) ((struct value){VALUE_BLOB, (int64_t)(count), .data = (bytes)})
+#define POINTER(pointer) ((struct value){VALUE_POINTER, .data = (pointer)})
+#define VALUES(...) ((const struct value[]){__VA_ARGS__, {VALUE_END}})
+
+/* The name under which SQLite passes a POINTER() to a function. */
+#define POINTER_TYPE "cktune"
+
+/* Turns the result of an SQLite call into a status and a message. */
+cktune_status sql_status(struct db *db, int result);
+
+/* Orders the rows `r` of records, the best first. */
+#define MERIT(r) "-" r ".measured, " r ".old, -" r ".verified, " r ".time_us"
+
+#define damaged(db, what) failure(CKTUNE_ERROR_DATABASE, "%s is damaged: %s", (db)->path, what)
+
+typedef cktune_status row_reader(struct db *db, sqlite3_stmt *row, void *context);
+
+/* Runs one statement, which is kept for the next time, and gives each row to `read` (may be NULL).
+ * `values` (may be NULL) are its parameters ?1, ?2 and so on; it need not use the last ones. */
+cktune_status sql_rows(struct db *db, const char *sql, const struct value *values, row_reader *read,
+                       void *context);
+
+cktune_status sql_run(struct db *db, const char *sql, const struct value *values);
+
+/* The first column of the last row, or 0 if there is no row. */
+cktune_status sql_integer(struct db *db, const char *sql, const struct value *values, int64_t *out);
+
+/* The id that `find` selects, or else that of the row which `insert` makes. */
+cktune_status sql_row_id(struct db *db, const char *find, const char *insert,
+                         const struct value *values, int64_t *id);
+
+/* Never NULL. Call columns_status() before using what it gave. */
+const char *column_text(struct db *db, sqlite3_stmt *row, int column);
+cktune_status columns_status(struct db *db);
+
+/* Opens a file by its name, which SQLite might otherwise take for a URI or for ":memory:". */
+int sql_open(const char *path, int flags, sqlite3 **out);
+
+/* Checks that the database is ours and whole, and brings a writable one to this format.
+ * `bytes` is the size of one in memory, or -1 for a file. */
+cktune_status schema_prepare(struct db *db, enum db_mode mode, int64_t bytes);
+
+/* The id of the kernel's row, which is made if it is missing. */
+cktune_status kernel_row(struct db *db, const char *architecture, const struct db_kernel *kernel,
+                         int64_t *id);
+
+cktune_status code_is_stored(struct db *db, int64_t id, bool *stored);
+
+/* Keeps `kernel->code` for the row, unless the row has its code already. */
+cktune_status code_write(struct db *db, const char *architecture, const struct db_kernel *kernel,
+                         int64_t id);
+
+/* Copies every code object, once its checksum is tested. Of two for one kernel, the one with the
+ * lesser checksum stays. */
+cktune_status code_merge(struct db *into, struct db *from);

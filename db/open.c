@@ -1,0 +1,105 @@
+/* Opens and closes databases, with SQLite set to distrust the file. */
+#include "db/connection.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+enum { READER_WAIT_MS = 60 * 1000, WRITER_WAIT_MS = 10 * 60 * 1000, LONGEST_VALUE = 256 << 20 };
+
+static cktune_status make_handle(const char *path, struct db **out)
+{
+    *out = calloc(1, sizeof **out);
+    if (*out)
+        (*out)->path = strdup(path);
+    return *out && (*out)->path ? CKTUNE_OK : out_of_memory();
+}
+
+/* With no triggers and no views, a file cannot make a statement do more than it says. */
+static cktune_status harden(struct db *db, enum db_mode mode)
+{
+    static const int settings[][2] = {
+        {SQLITE_DBCONFIG_DEFENSIVE, 1},      {SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0},
+        {SQLITE_DBCONFIG_ENABLE_TRIGGER, 0}, {SQLITE_DBCONFIG_ENABLE_VIEW, 0},
+        {SQLITE_DBCONFIG_DQS_DML, 0},
+    };
+    for (size_t i = 0; i < sizeof settings / sizeof settings[0]; i++)
+        TRY(sql_status(db, sqlite3_db_config(db->sqlite, settings[i][0], settings[i][1], NULL)));
+    sqlite3_extended_result_codes(db->sqlite, 1);
+    sqlite3_limit(db->sqlite, SQLITE_LIMIT_LENGTH, LONGEST_VALUE);
+    sqlite3_busy_timeout(db->sqlite, mode == DB_READ ? READER_WAIT_MS : WRITER_WAIT_MS);
+    TRY(sql_run(db, "PRAGMA cell_size_check = ON", NULL));
+    TRY(sql_run(db, "PRAGMA mmap_size = 0", NULL));
+    return mode == DB_READ ? CKTUNE_OK : sql_run(db, "PRAGMA cache_size = -65536", NULL);
+}
+
+static cktune_status check_file(const char *path, enum db_mode mode)
+{
+    struct stat file;
+    if (stat(path, &file) != 0)
+        return errno == ENOENT && mode == DB_CREATE && path[0]
+                   ? CKTUNE_OK
+                   : failure(CKTUNE_ERROR_DATABASE, "cannot open %s: %s", path, strerror(errno));
+    if (!S_ISREG(file.st_mode))
+        return failure(CKTUNE_ERROR_DATABASE, "%s is not a cktune database: it is no plain file",
+                       path);
+    return CKTUNE_OK;
+}
+
+static cktune_status open_file(struct db *db, enum db_mode mode)
+{
+    static const int flags[] = {
+        [DB_READ] = SQLITE_OPEN_READONLY,
+        [DB_WRITE] = SQLITE_OPEN_READWRITE,
+        [DB_CREATE] = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
+    };
+    TRY(check_file(db->path, mode));
+    TRY(sql_status(db, sql_open(db->path, flags[mode], &db->sqlite)));
+    if (mode != DB_READ && sqlite3_db_readonly(db->sqlite, "main"))
+        return failure(CKTUNE_ERROR_DATABASE, "%s is read-only", db->path);
+    TRY(harden(db, mode));
+    return schema_prepare(db, mode, -1);
+}
+
+static cktune_status open_bytes(struct db *db, const void *bytes, int64_t count)
+{
+    TRY(sql_status(db, sqlite3_open_v2(":memory:", &db->sqlite,
+                                       SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, NULL)));
+    TRY(sql_status(db, sqlite3_deserialize(db->sqlite, "main", (unsigned char *)bytes, count, count,
+                                           SQLITE_DESERIALIZE_READONLY)));
+    TRY(harden(db, DB_READ));
+    return schema_prepare(db, DB_READ, count);
+}
+
+static cktune_status keep_if_open(struct db **db, cktune_status status)
+{
+    if (status != CKTUNE_OK) {
+        db_close(*db);
+        *db = NULL;
+    }
+    return status;
+}
+
+cktune_status db_open(const char *path, enum db_mode mode, struct db **out)
+{
+    cktune_status status = make_handle(path, out);
+    return keep_if_open(out, status == CKTUNE_OK ? open_file(*out, mode) : status);
+}
+
+cktune_status db_open_memory(const void *bytes, size_t count, struct db **out)
+{
+    cktune_status status = make_handle("the database in memory", out);
+    return keep_if_open(out,
+                        status == CKTUNE_OK ? open_bytes(*out, bytes, (int64_t)count) : status);
+}
+
+void db_close(struct db *db)
+{
+    if (!db)
+        return;
+    for (size_t i = 0; i < KEPT_STATEMENTS; i++)
+        sqlite3_finalize(db->statements[i]);
+    sqlite3_close(db->sqlite);
+    free(db->path);
+    free(db);
+}

@@ -1,0 +1,35 @@
+/* Quick reads of many rows, from which a lookup chooses for a problem that has no record. */
+#pragma once
+
+#include "db/db.h"
+
+/* A visitor's arguments are valid during the call only. An error ends the visit. */
+typedef cktune_status db_target_visitor(void *context, const struct db_target *target,
+                                        int64_t target_id);
+
+cktune_status db_targets(struct db *db, const char *architecture, db_target_visitor *visit,
+                         void *context);
+
+typedef cktune_status db_kernel_visitor(void *context, const char *architecture,
+                                        const struct db_kernel *kernel);
+
+/* Visits the kernels whose code is stored, in order of id. `architecture` may be NULL for all. */
+cktune_status db_kernels(struct db *db, const char *architecture, db_kernel_visitor *visit,
+                         void *context);
+
+/* A record, in few bytes. */
+struct db_point {
+    int64_t place;
+    uint32_t kernel, instance; /* ids */
+    float time_us, estimate_us;
+    int8_t verified; /* CKTUNE_EMULATED for an old record that was verified */
+    bool won, general, failed;
+};
+
+/* The records of a target and a kind, in order of place, but for the estimates that were never
+ * verified. The caller frees `*points`. */
+cktune_status db_points(struct db *db, int64_t target_id, int64_t kind, struct db_point **points,
+                        size_t *count);
+
+/* The string of a point's instance. It is empty if there is none that fits. */
+cktune_status db_instance(struct db *db, int64_t id, char text[CKTUNE_INSTANCE_BYTES]);

@@ -1,0 +1,37 @@
+/* Work on whole databases: transactions, merging, replacing kernels, and checking. */
+#pragma once
+
+#include "db/db.h"
+
+/* The version of the format that this build writes. */
+#define DB_FORMAT 1
+
+/* Makes the calls up to db_end() one transaction, which keeps other writers waiting. They nest. */
+cktune_status db_begin(struct db *db);
+
+/* The same for calls that only read, so that they see one state. */
+cktune_status db_begin_reading(struct db *db);
+
+/* Commits if `status` is CKTUNE_OK, else undoes all. Returns the first error. */
+cktune_status db_end(struct db *db, cktune_status status);
+
+/* Adds a record as db_merge() would. It takes the mark `won`, not `winner`. */
+cktune_status db_merge_record(struct db *db, const struct db_record *record);
+
+/* Adds all of `from`. The result depends neither on the order of merges nor on repeats.
+ *
+ * Of two records with one identity, the better stays, and gets the marks of both. The winner is
+ * the best of those that won. The better is, in turn: marked, not failed, verified, measured, not
+ * old, verified on a device, faster; then the text of the instance and a hash of the run decide. */
+cktune_status db_merge(struct db *into, struct db *from);
+
+/* Points the records of a stored kernel at `rebuilt`, which brings its code and its build, and
+ * drops the former. */
+cktune_status db_replace_kernel(struct db *db, const char *architecture,
+                                const struct db_kernel *stored, const struct db_kernel *rebuilt);
+
+/* Gives back the file's free space. Not inside a transaction. */
+cktune_status db_compact(struct db *db);
+
+/* Tests the file's structure, its references, its marks and every checksum. */
+cktune_status db_check(struct db *db);

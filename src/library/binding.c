@@ -1,0 +1,128 @@
+/* Binds databases to a device or a named target, and puts their stored targets in order. */
+#include "src/library/binding.h"
+#include "db/survey.h"
+#include "src/driver/driver.h"
+#include "src/library/sized.h"
+#include "src/library/survey.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* The less, the better. */
+static double remoteness(const struct target *own, const struct target *stored)
+{
+    int standing = !stored->model[0] ? 2 : strcmp(stored->model, own->model) != 0;
+    return 100 * standing + fabs(log((double)stored->compute_units / own->compute_units));
+}
+
+static cktune_status add_source(void *context, const struct db_target *stored, int64_t target_id)
+{
+    struct source source = {.shelf = context, .target_id = target_id};
+    cktune_binding *binding = source.shelf->binding;
+    if (stored->compute_units < 1 || target_make(stored->architecture, stored->compute_units,
+                                                 stored->model, &source.target) != CKTUNE_OK)
+        return CKTUNE_OK;
+    struct source *sources =
+        realloc(binding->sources, (binding->source_count + 1) * sizeof *sources);
+    if (!sources)
+        return out_of_memory();
+    binding->sources = sources;
+
+    size_t at = binding->source_count++;
+    double own = remoteness(&binding->target, &source.target);
+    for (; at > 0 && remoteness(&binding->target, &sources[at - 1].target) > own; at--)
+        sources[at] = sources[at - 1];
+    sources[at] = source;
+    return CKTUNE_OK;
+}
+
+static cktune_status find_sources(cktune_binding *binding)
+{
+    cktune_databases *databases = binding->databases;
+    binding->shelves = calloc(databases->count + 1, sizeof *binding->shelves);
+    if (!binding->shelves)
+        return out_of_memory();
+    cktune_status status = CKTUNE_OK;
+    pthread_mutex_lock(&databases->lock);
+    for (size_t i = 0; i < databases->count && status == CKTUNE_OK; i++) {
+        binding->shelves[i] = (struct shelf){databases->layers[i], binding};
+        status = db_targets(databases->layers[i], binding->target.architecture->name, add_source,
+                            &binding->shelves[i]);
+    }
+    pthread_mutex_unlock(&databases->lock);
+    return status;
+}
+
+cktune_status bind_to(cktune_databases *databases, const struct target *target,
+                      struct device *device, cktune_binding **out)
+{
+    cktune_binding *binding = malloc(sizeof *binding);
+    if (!binding) {
+        if (device)
+            device->calls->close(device);
+        return out_of_memory();
+    }
+    *binding = (cktune_binding){.databases = databases, .target = *target, .device = device};
+    cktune_status status = miss_log_open(&binding->miss_log);
+    if (status == CKTUNE_OK)
+        status = find_sources(binding);
+    if (status == CKTUNE_OK)
+        *out = binding;
+    else
+        cktune_unbind(binding);
+    return status;
+}
+
+static cktune_status check_call(const cktune_databases *databases, cktune_binding **out)
+{
+    if (out)
+        *out = NULL;
+    if (!databases || !out)
+        return failure(CKTUNE_ERROR_ARGUMENT, "`%s` is NULL", out ? "databases" : "out");
+    return CKTUNE_OK;
+}
+
+cktune_status cktune_bind_device(cktune_databases *databases, int device, cktune_binding **out)
+{
+    struct device *opened;
+    TRY(check_call(databases, out));
+    TRY(driver_open(device, &opened));
+    return bind_to(databases, &opened->target, opened, out);
+}
+
+cktune_status cktune_bind_target(cktune_databases *databases, const char *architecture,
+                                 int compute_units, const char *model, cktune_binding **out)
+{
+    struct target target;
+    TRY(check_call(databases, out));
+    TRY(target_make(architecture ? architecture : "", compute_units, model, &target));
+    return bind_to(databases, &target, NULL, out);
+}
+
+cktune_status cktune_binding_target(const cktune_binding *binding, cktune_target *target)
+{
+    TRY(sized_check(target, sizeof *target, "cktune_target"));
+    if (!binding)
+        return failure(CKTUNE_ERROR_ARGUMENT, "the binding is NULL");
+    const struct target *own = &binding->target;
+    cktune_target value = {0, own->architecture->name, own->model, own->compute_units};
+    sized_write(target, &value, sizeof value);
+    return CKTUNE_OK;
+}
+
+void cktune_unbind(cktune_binding *binding)
+{
+    if (!binding)
+        return;
+    miss_log_close(&binding->miss_log);
+    cache_free(&binding->cache);
+    for (size_t i = 0; i < binding->source_count; i++)
+        map_free(&binding->sources[i].surveys, survey_free);
+    for (size_t i = 0; binding->shelves && i < binding->databases->count; i++)
+        shelf_free(&binding->shelves[i]);
+    if (binding->device)
+        binding->device->calls->close(binding->device);
+    free(binding->sources);
+    free(binding->shelves);
+    free(binding);
+}

@@ -1,0 +1,36 @@
+/* Remembers the answers of lookups, in bounded memory. Any number of threads may read it with no
+ * lock, while one at a time writes. A zeroed cache is empty. */
+#pragma once
+
+#include "db/status.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#define CACHE_MOST_ENTRIES (1 << 18)
+
+/* A hash of the problem and the constraints, so wide that it stands for them. */
+struct cache_key {
+    uint64_t low, high;
+};
+
+struct answer {
+    const struct offer *offer; /* NULL if nothing serves */
+    struct miss *miss;         /* counts the calls, where misses are logged */
+    int64_t workspace_bytes;
+    double time_us;
+    uint16_t match, basis, verified, alignment_bytes;
+};
+
+struct cache {
+    _Atomic(struct cache_table *) table;
+};
+
+/* May miss an entry that is being written. */
+bool cache_find(const struct cache *cache, struct cache_key key, struct answer *answer);
+
+/* The key must be new. `evicted` gets the answer that made room, or zeros. */
+cktune_status cache_add(struct cache *cache, struct cache_key key, const struct answer *answer,
+                        struct answer *evicted);
+
+void cache_free(struct cache *cache);

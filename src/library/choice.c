@@ -1,0 +1,87 @@
+/* What can be done with a lookup's choice. None of it takes a lock but reading the code again. */
+#include "src/library/choice.h"
+#include "src/library/binding.h"
+#include "src/library/served.h"
+#include "src/library/sized.h"
+
+static const struct offer *offer_in(const cktune_choice *choice)
+{
+    const struct offer *offer;
+    memcpy(&offer, choice->opaque, sizeof(const struct offer *));
+    return offer;
+}
+
+static cktune_binding *binding_of(const cktune_choice *choice)
+{
+    return offer_in(choice)->kernel->shelf->binding;
+}
+
+static cktune_status check_choice(const cktune_choice *choice)
+{
+    TRY(sized_check(choice, sizeof *choice, "cktune_choice"));
+    if (!choice->opaque[0] || choice->opaque[1] != CHOICE_SEAL(choice->opaque[0]))
+        return failure(CKTUNE_ERROR_ARGUMENT, "the choice is not from a lookup that succeeded");
+    return CKTUNE_OK;
+}
+
+cktune_status cktune_choice_traits(const cktune_choice *choice, cktune_traits *traits)
+{
+    TRY(check_choice(choice));
+    TRY(sized_check(traits, sizeof *traits, "cktune_traits"));
+    cktune_traits value =
+        instance_traits(&offer_in(choice)->instance, binding_of(choice)->target.architecture);
+    sized_write(traits, &value, sizeof value);
+    return CKTUNE_OK;
+}
+
+cktune_status cktune_choice_instance(const cktune_choice *choice, char *text, size_t capacity)
+{
+    char whole[CKTUNE_INSTANCE_BYTES];
+    TRY(check_choice(choice));
+    instance_print(&offer_in(choice)->instance, whole);
+    size_t bytes = strlen(whole) + 1;
+    if (!text || capacity < bytes)
+        return failure(CKTUNE_ERROR_ARGUMENT, "the instance's string needs %zu bytes", bytes);
+    memcpy(text, whole, bytes);
+    return CKTUNE_OK;
+}
+
+cktune_status cktune_load(const cktune_choice *choice)
+{
+    TRY(check_choice(choice));
+    if (!offer_in(choice)->kernel->loaded.device)
+        return failure(CKTUNE_ERROR_NO_DEVICE,
+                       "a named target is for lookups alone; to launch, use cktune_bind_device");
+    return CKTUNE_OK;
+}
+
+cktune_status cktune_launch(const cktune_choice *choice, const cktune_problem *problem,
+                            const cktune_buffers *buffers, void *stream)
+{
+    cktune_problem normal;
+    TRY(cktune_load(choice));
+    TRY(sized_accept(problem, sizeof *problem, "cktune_problem"));
+    TRY(sized_accept(buffers, sizeof *buffers, "cktune_buffers"));
+    TRY(problem_normalize(problem, &normal));
+    cktune_buffers own = *buffers;
+    own.size = sizeof own;
+    const struct offer *offer = offer_in(choice);
+    return launch(&offer->kernel->loaded, &offer->instance, &normal, &own, stream);
+}
+
+struct instance served_instance(const cktune_choice *choice)
+{
+    return offer_in(choice)->instance;
+}
+
+cktune_status served_code(const cktune_choice *choice, void **code, size_t *bytes)
+{
+    TRY(check_choice(choice));
+    cktune_binding *binding = binding_of(choice);
+    const struct kernel *kernel = offer_in(choice)->kernel;
+    pthread_mutex_lock(&binding->databases->lock);
+    cktune_status status = db_read_code(kernel->shelf->db, binding->target.architecture->name,
+                                        &kernel->stored, code, bytes);
+    pthread_mutex_unlock(&binding->databases->lock);
+    return status;
+}

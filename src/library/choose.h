@@ -1,0 +1,28 @@
+/* The ways in which a lookup chooses. Each leaves `answer->offer` NULL if it finds nothing, and
+ * else sets the offer, the match, the time, its basis and how the kernel was verified. Call them
+ * under the databases' lock. */
+#pragma once
+
+#include "src/library/binding.h"
+#include "src/library/place.h"
+
+struct request {
+    cktune_binding *binding;
+    cktune_problem problem; /* in normal form */
+    cktune_constraints constraints;
+    int64_t kind;
+    struct position position;
+};
+
+/* Whether an instance that solves the problem keeps within the constraints. */
+bool request_allows(const struct request *request, const struct instance *instance,
+                    int32_t verified);
+
+/* The winner of this problem on this count of compute units, or else its best record that fits. */
+cktune_status choose_exact(const struct request *request, struct answer *answer);
+
+/* The kernel and launch parameters that the model likes best, corrected by nearby records. */
+cktune_status choose_nearest(const struct request *request, struct answer *answer);
+
+/* A kernel that takes any sizes. */
+cktune_status choose_general(const struct request *request, struct answer *answer);

@@ -1,0 +1,164 @@
+/* Finds and opens the layers: the caller's, $CKTUNE_DB, then the prebuilt ones. */
+#include "src/library/databases.h"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Takes `db`, even if it fails. */
+static cktune_status add_layer(cktune_databases *databases, struct db *db)
+{
+    struct db **layers = realloc(databases->layers, (databases->count + 1) * sizeof(struct db *));
+    if (!layers) {
+        db_close(db);
+        return out_of_memory();
+    }
+    databases->layers = layers;
+    layers[databases->count++] = db;
+    return CKTUNE_OK;
+}
+
+static cktune_status add_file(cktune_databases *databases, const char *path)
+{
+    struct db *db;
+    TRY(db_open(path, DB_READ, &db));
+    return add_layer(databases, db);
+}
+
+/* The variable holds paths joined by colons. */
+static cktune_status add_environment(cktune_databases *databases)
+{
+    const char *paths = secure_getenv("CKTUNE_DB");
+    while (paths && *paths) {
+        char path[PATH_MAX];
+        size_t length = strcspn(paths, ":");
+        (void)snprintf(path, sizeof path, "%.*s", (int)length, paths);
+        cktune_status status = length ? add_file(databases, path) : CKTUNE_OK;
+        if (status != CKTUNE_OK)
+            return failure(status, "CKTUNE_DB: %s", cktune_message());
+        paths += length + (paths[length] == ':');
+    }
+    return CKTUNE_OK;
+}
+
+/* The folder of the shared library, or of the program that this code is linked into. */
+static bool own_folder(char folder[PATH_MAX])
+{
+    static const char anchor = 0;
+    Dl_info symbol;
+    struct link_map *object;
+    if (!dladdr1(&anchor, &symbol, (void **)&object, RTLD_DL_LINKMAP) ||
+        !realpath(object->l_name[0] ? object->l_name : "/proc/self/exe", folder))
+        return false;
+    *strrchr(folder, '/') = '\0';
+    return true;
+}
+
+static int is_database_name(const struct dirent *entry)
+{
+    const char *suffix = strrchr(entry->d_name, '.');
+    return suffix && strcmp(suffix, ".db") == 0;
+}
+
+/* Adds the databases in `base` + `below`, in order of name. There need be no such folder. */
+static cktune_status add_folder(cktune_databases *databases, const char *base, const char *below)
+{
+    char path[2 * PATH_MAX];
+    struct dirent **entries = NULL;
+    (void)snprintf(path, sizeof path, "%s%s", base, below);
+    int count = scandir(path, &entries, is_database_name, alphasort);
+    cktune_status status = count < 0 && errno == ENOMEM ? out_of_memory() : CKTUNE_OK;
+    for (int i = 0; i < count; i++) {
+        (void)snprintf(path, sizeof path, "%s%s/%s", base, below, entries[i]->d_name);
+        if (status == CKTUNE_OK)
+            status = add_file(databases, path);
+        free(entries[i]);
+    }
+    free(entries);
+    return status;
+}
+
+/* The first folder that has any: in a build tree or a wheel, in a prefix that may have been moved,
+ * in the prefix that was configured, or in the system's. */
+static cktune_status add_prebuilt(cktune_databases *databases)
+{
+    size_t before = databases->count;
+    char own[PATH_MAX];
+    const char *base = own_folder(own) ? own : NULL;
+    const char *const folders[][2] = {{base, "/share/cktune"},
+                                      {base, "/../share/cktune"},
+                                      {CKTUNE_DATA_FOLDER, "/cktune"},
+                                      {"/usr", "/share/cktune"}};
+    for (size_t i = 0; i < sizeof folders / sizeof folders[0] && databases->count == before; i++)
+        if (folders[i][0])
+            TRY(add_folder(databases, folders[i][0], folders[i][1]));
+    return CKTUNE_OK;
+}
+
+/* Takes `first`, which may be NULL, even if it fails. */
+static cktune_status open_layers(struct db *first, uint32_t flags, cktune_databases **out)
+{
+    cktune_databases *databases = calloc(1, sizeof *databases);
+    if (!databases) {
+        db_close(first);
+        return out_of_memory();
+    }
+    pthread_mutex_init(&databases->lock, NULL);
+    cktune_status status = first ? add_layer(databases, first) : CKTUNE_OK;
+    if (status == CKTUNE_OK && !(flags & CKTUNE_OPEN_OWN_ONLY))
+        status = add_environment(databases);
+    if (status == CKTUNE_OK && !(flags & CKTUNE_OPEN_OWN_ONLY))
+        status = add_prebuilt(databases);
+    if (status == CKTUNE_OK)
+        *out = databases;
+    else
+        cktune_close(databases);
+    return status;
+}
+
+static cktune_status check_call(uint32_t flags, cktune_databases **out)
+{
+    if (!out)
+        return failure(CKTUNE_ERROR_ARGUMENT, "there is no place for the handle: `out` is NULL");
+    *out = NULL;
+    if (flags & ~(uint32_t)CKTUNE_OPEN_OWN_ONLY)
+        return failure(CKTUNE_ERROR_ARGUMENT, "unknown flags 0x%x", flags);
+    return CKTUNE_OK;
+}
+
+cktune_status cktune_open(const char *path, uint32_t flags, cktune_databases **out)
+{
+    struct db *first = NULL;
+    TRY(check_call(flags, out));
+    if (path)
+        TRY(db_open(path, DB_READ, &first));
+    else if (flags & CKTUNE_OPEN_OWN_ONLY)
+        return failure(CKTUNE_ERROR_ARGUMENT, "CKTUNE_OPEN_OWN_ONLY needs a path");
+    return open_layers(first, flags, out);
+}
+
+cktune_status cktune_open_memory(const void *bytes, size_t count, uint32_t flags,
+                                 cktune_databases **out)
+{
+    struct db *first;
+    TRY(check_call(flags, out));
+    if (!bytes)
+        return failure(CKTUNE_ERROR_ARGUMENT, "the database's bytes are NULL");
+    TRY(db_open_memory(bytes, count, &first));
+    return open_layers(first, flags, out);
+}
+
+void cktune_close(cktune_databases *databases)
+{
+    if (!databases)
+        return;
+    for (size_t i = 0; i < databases->count; i++)
+        db_close(databases->layers[i]);
+    pthread_mutex_destroy(&databases->lock);
+    free(databases->layers);
+    free(databases);
+}

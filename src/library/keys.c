@@ -1,0 +1,39 @@
+/* The public calls that need no database: the version, and problems as keys. */
+#include "src/library/sized.h"
+#include "src/problem.h"
+
+const char *cktune_version(void)
+{
+    return CKTUNE_VERSION;
+}
+
+cktune_status cktune_problem_key(const cktune_problem *problem, char *text, size_t capacity,
+                                 size_t *length)
+{
+    cktune_problem normal;
+    TRY(sized_check(problem, sizeof *problem, "cktune_problem"));
+    TRY(problem_normalize(problem, &normal));
+    size_t needed = problem_key(&normal, text, text ? capacity : 0);
+    if (length)
+        *length = needed;
+    if (!text || needed >= capacity)
+        return failure(CKTUNE_ERROR_ARGUMENT, "the key needs %zu bytes", needed + 1);
+    return CKTUNE_OK;
+}
+
+cktune_status cktune_problem_from_key(const char *key, cktune_problem *problem)
+{
+    cktune_problem read;
+    TRY(sized_check(problem, sizeof *problem, "cktune_problem"));
+    if (!key)
+        return failure(CKTUNE_ERROR_ARGUMENT, "the key is NULL");
+    TRY(problem_from_key(key, &read));
+    sized_write(problem, &read, sizeof read);
+    return CKTUNE_OK;
+}
+
+void cktune_problem_free(cktune_problem *problem)
+{
+    if (problem)
+        problem_free(problem);
+}

@@ -1,0 +1,158 @@
+/* A lookup: the cache if it knows, else the exact, the nearest and the general choice in turn. */
+#include "src/library/choice.h"
+#include "src/library/choose.h"
+#include "src/library/sized.h"
+
+#include <stdio.h>
+#include <xxhash.h>
+
+#define DEFAULT_ALIGNMENT_BYTES 16
+#define MOST_HASHED_GROUPS (1 << 24)
+
+static void mix(struct cache_key *key, const void *bytes, size_t count, uint64_t part)
+{
+    XXH128_hash_t hash = XXH3_128bits_withSeed(bytes, count, part);
+    key->low += hash.low64;
+    key->high += hash.high64;
+}
+
+/* Of the problem as it was given, so that a repeat is not even checked again. */
+static struct cache_key key_of(const cktune_problem *problem, const cktune_constraints *constraints)
+{
+    struct cache_key key = {problem->groups != NULL};
+    mix(&key, problem, offsetof(cktune_problem, groups), 0);
+    if (is_convolution(problem->operation))
+        mix(&key, &problem->convolution, sizeof problem->convolution, 1);
+    if (problem->operation == CKTUNE_GROUPED_GEMM && problem->groups && problem->group_count > 0 &&
+        problem->group_count <= MOST_HASHED_GROUPS)
+        mix(&key, problem->groups, (size_t)problem->group_count * sizeof *problem->groups, 2);
+    if (constraints)
+        mix(&key, constraints, sizeof *constraints, 3);
+    return key;
+}
+
+static cktune_status check_constraints(cktune_constraints *limits)
+{
+    if (!limits->alignment_bytes)
+        limits->alignment_bytes = DEFAULT_ALIGNMENT_BYTES;
+    if (limits->alignment_bytes < 0 || (limits->alignment_bytes & (limits->alignment_bytes - 1)))
+        return failure(CKTUNE_ERROR_ARGUMENT, "alignment_bytes is %d, not a power of two",
+                       limits->alignment_bytes);
+    if (limits->limit_workspace && limits->workspace_bytes < 0)
+        return failure(CKTUNE_ERROR_ARGUMENT, "the limit on workspace_bytes is negative");
+    const char *wrong = (uint32_t)limits->determinism > CKTUNE_RUN_TO_RUN     ? "determinism"
+                        : (uint32_t)limits->least_match > CKTUNE_MATCH_EXACT  ? "least_match"
+                        : (uint32_t)limits->least_verified > CKTUNE_ON_DEVICE ? "least_verified"
+                        : limits->reserved                                    ? "reserved"
+                                                                              : NULL;
+    return wrong ? failure(CKTUNE_ERROR_ARGUMENT, "the constraint %s has an unknown value", wrong)
+                 : CKTUNE_OK;
+}
+
+static cktune_status choose(const struct request *request, struct answer *answer)
+{
+    int32_t least = request->constraints.least_match;
+    *answer = (struct answer){0};
+    TRY(choose_exact(request, answer));
+    if (!answer->offer && least <= CKTUNE_MATCH_NEAREST)
+        TRY(choose_nearest(request, answer));
+    if (!answer->offer && least <= CKTUNE_MATCH_FALLBACK)
+        TRY(choose_general(request, answer));
+    return CKTUNE_OK;
+}
+
+/* Each round leaves one more kernel unusable, so it ends. If that leaves none, the last one's fault
+ * is the result. */
+static cktune_status choose_one_that_loads(const struct request *request, struct answer *answer)
+{
+    cktune_status fault = CKTUNE_OK;
+    char cause[512] = "";
+    for (;;) {
+        TRY(choose(request, answer));
+        if (!answer->offer)
+            return fault == CKTUNE_OK ? CKTUNE_OK : failure(fault, "%s", cause);
+        fault = kernel_prepare(answer->offer->kernel);
+        if (answer->offer->kernel->state != KERNEL_UNUSABLE)
+            return fault;
+        (void)snprintf(cause, sizeof cause, "%s", cktune_message());
+    }
+}
+
+static cktune_status answer_anew(const struct request *request, struct cache_key key,
+                                 struct answer *answer)
+{
+    cktune_binding *binding = request->binding;
+    TRY(choose_one_that_loads(request, answer));
+    if (answer->offer) {
+        const struct instance *instance = &answer->offer->instance;
+        answer->alignment_bytes = (uint16_t)instance_alignment_bytes(instance);
+        answer->workspace_bytes =
+            launch_needs(instance, &request->problem, &binding->target).workspace_bytes;
+    }
+    if (answer->match != CKTUNE_MATCH_EXACT)
+        TRY(miss_log_add(&binding->miss_log, &request->problem, &answer->miss));
+    struct answer evicted;
+    TRY(cache_add(&binding->cache, key, answer, &evicted));
+    miss_log_retire(&binding->miss_log, evicted.miss);
+    return CKTUNE_OK;
+}
+
+static __attribute__((noinline)) cktune_status
+look_further(cktune_binding *binding, const cktune_problem *problem,
+             const cktune_constraints *constraints, struct cache_key key, struct answer *answer)
+{
+    struct request request = {binding};
+    if (constraints)
+        request.constraints = *constraints;
+    TRY(check_constraints(&request.constraints));
+    TRY(problem_normalize(problem, &request.problem));
+    TRY(architecture_check_types(binding->target.architecture, &request.problem));
+    request.kind = problem_kind(&request.problem);
+    request.position = problem_position(&request.problem);
+
+    pthread_mutex_lock(&binding->databases->lock);
+    cktune_status status =
+        cache_find(&binding->cache, key, answer) ? CKTUNE_OK : answer_anew(&request, key, answer);
+    pthread_mutex_unlock(&binding->databases->lock);
+    return status;
+}
+
+static cktune_status find_answer(cktune_binding *binding, const cktune_problem *problem,
+                                 const cktune_constraints *constraints, struct answer *answer)
+{
+    if (!binding)
+        return failure(CKTUNE_ERROR_ARGUMENT, "the binding is NULL");
+    TRY(sized_accept(problem, sizeof *problem, "cktune_problem"));
+    if (constraints)
+        TRY(sized_accept(constraints, sizeof *constraints, "cktune_constraints"));
+    struct cache_key key = key_of(problem, constraints);
+    if (!cache_find(&binding->cache, key, answer))
+        TRY(look_further(binding, problem, constraints, key, answer));
+    if (answer->miss)
+        atomic_fetch_add_explicit(&answer->miss->calls, 1, memory_order_relaxed);
+    if (!answer->offer)
+        return failure(
+            CKTUNE_ERROR_NOT_FOUND, "no stored %s kernel serves the problem%s; tune it with cktune",
+            binding->target.architecture->name, constraints ? " within the constraints" : "");
+    return CKTUNE_OK;
+}
+
+cktune_status cktune_lookup(cktune_binding *binding, const cktune_problem *problem,
+                            const cktune_constraints *constraints, cktune_choice *choice)
+{
+    TRY(sized_check(choice, sizeof *choice, "cktune_choice"));
+    struct answer answer;
+    cktune_status status = find_answer(binding, problem, constraints, &answer);
+    if (status != CKTUNE_OK)
+        answer = (struct answer){0};
+    uint64_t address = (uintptr_t)answer.offer;
+    cktune_choice value = {.match = answer.match,
+                           .basis = answer.basis,
+                           .verified = answer.verified,
+                           .alignment_bytes = answer.alignment_bytes,
+                           .workspace_bytes = answer.workspace_bytes,
+                           .time_us = answer.time_us,
+                           .opaque = {address, CHOICE_SEAL(address)}};
+    sized_write(choice, &value, sizeof value);
+    return status;
+}

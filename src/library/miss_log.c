@@ -1,0 +1,143 @@
+/* The miss log's rows, and their way into a shared file. Reading a list adds up equal rows. */
+#include "src/library/miss_log.h"
+#include "src/problem_fields.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define HEADER_BYTES 512
+
+cktune_status miss_log_open(struct miss_log *log)
+{
+    *log = (struct miss_log){.file = -1};
+    const char *path = secure_getenv("CKTUNE_MISS_LOG");
+    if (!path || !path[0])
+        return CKTUNE_OK;
+    log->file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    if (log->file < 0)
+        return failure(CKTUNE_ERROR_SYSTEM, "CKTUNE_MISS_LOG: cannot write %s: %s", path,
+                       strerror(errno));
+    return CKTUNE_OK;
+}
+
+static bool fits_a_list(const cktune_problem *problem)
+{
+    for (int field = LIST_FIELD_COUNT; field < FIELD_COUNT; field++)
+        if (problem_field(problem, field, NULL, 0))
+            return false;
+    return true;
+}
+
+/* As snprintf would. */
+static size_t print_cells(const cktune_problem *problem, char *text, size_t capacity)
+{
+    size_t used = 0;
+    for (int field = 0; field < LIST_FIELD_COUNT; field++) {
+        char *rest = text ? text + used : NULL;
+        size_t room = text ? capacity - used : 0;
+        used += field == FIELD_OUT_DTYPE
+                    ? (size_t)snprintf(rest, room, "%s", type_names[problem->d.type])
+                    : problem_field(problem, field, rest, room);
+        if (text)
+            memcpy(text + used, ",", 2);
+        used++;
+    }
+    return used;
+}
+
+cktune_status miss_log_add(struct miss_log *log, const cktune_problem *problem, struct miss **out)
+{
+    *out = NULL;
+    if (log->file < 0 || !fits_a_list(problem))
+        return CKTUNE_OK;
+    if (!log->spare) {
+        log->spare = calloc(1, sizeof *log->spare);
+        if (!log->spare)
+            return out_of_memory();
+        *(log->last ? &log->last->next : &log->first) = log->spare;
+        log->last = log->spare;
+    }
+    size_t bytes = print_cells(problem, NULL, 0) + 1;
+    log->spare->cells = malloc(bytes);
+    if (!log->spare->cells)
+        return out_of_memory();
+    print_cells(problem, log->spare->cells, bytes);
+    *out = log->spare;
+    log->spare = NULL;
+    return CKTUNE_OK;
+}
+
+static bool write_text(int file, const char *text)
+{
+    size_t length = strlen(text);
+    return write(file, text, length) == (ssize_t)length;
+}
+
+static bool write_header(int file)
+{
+    char header[HEADER_BYTES];
+    size_t used = 0;
+    for (int field = 0; field < LIST_FIELD_COUNT; field++)
+        used += (size_t)snprintf(header + used, sizeof header - used, "%s,", field_names[field]);
+    (void)snprintf(header + used, sizeof header - used, "calls\n");
+    return write_text(file, header);
+}
+
+/* One write, so that rows stay whole on a file system with no locks too. */
+static bool write_row(int file, struct miss *miss)
+{
+    long long calls = atomic_exchange(&miss->calls, 0);
+    char *row;
+    if (calls == 0 || !miss->cells)
+        return true;
+    if (asprintf(&row, "%s%lld\n", miss->cells, calls) < 0)
+        return false;
+    bool written = write_text(file, row);
+    free(row);
+    return written;
+}
+
+/* Writes the misses from `first` to before `end`. A disk that fills up gets none of them, as half
+ * a row would spoil the list. */
+static void append(int file, struct miss *first, const struct miss *end)
+{
+    struct stat before;
+    while (flock(file, LOCK_EX) != 0 && errno == EINTR)
+        continue;
+    if (fstat(file, &before) == 0) {
+        bool written = before.st_size > 0 || write_header(file);
+        for (struct miss *miss = first; written && miss != end; miss = miss->next)
+            written = write_row(file, miss);
+        if (!written)
+            (void)!ftruncate(file, before.st_size);
+    }
+    flock(file, LOCK_UN);
+}
+
+void miss_log_retire(struct miss_log *log, struct miss *miss)
+{
+    if (!miss)
+        return;
+    append(log->file, miss, miss->next);
+    free(miss->cells);
+    miss->cells = NULL;
+    log->spare = miss;
+}
+
+void miss_log_close(struct miss_log *log)
+{
+    if (log->file < 0)
+        return;
+    append(log->file, log->first, NULL);
+    close(log->file);
+    for (struct miss *miss = log->first, *next; miss; miss = next) {
+        next = miss->next;
+        free(miss->cells);
+        free(miss);
+    }
+}

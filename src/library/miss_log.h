@@ -1,0 +1,31 @@
+/* Counts the lookups that had no exact match, and appends them to $CKTUNE_MISS_LOG as a problem
+ * list. Any number of processes may share the file. One thread at a time may call these. */
+#pragma once
+
+#include "src/problem.h"
+
+#include <stdatomic.h>
+
+/* One problem. It stays valid until the log is closed, so any thread may count on it. */
+struct miss {
+    _Atomic int64_t calls;
+    char *cells; /* its row, up to the count */
+    struct miss *next;
+};
+
+struct miss_log {
+    int file; /* -1 if there is no log */
+    struct miss *first, *last;
+    struct miss *spare;
+};
+
+cktune_status miss_log_open(struct miss_log *log);
+
+/* Starts a count at zero. `*out` is NULL if there is no log, or no list could hold the problem. */
+cktune_status miss_log_add(struct miss_log *log, const cktune_problem *problem, struct miss **out);
+
+/* Writes out a miss that is counted no longer, and keeps its memory for the next. Takes NULL. */
+void miss_log_retire(struct miss_log *log, struct miss *miss);
+
+/* Writes out the rest. */
+void miss_log_close(struct miss_log *log);

@@ -1,0 +1,116 @@
+/* Finds the sites nearest a position. Sites in order of place are already a tree: a run of them
+ * splits at the highest bit in which its first and last places differ. */
+#include "src/library/survey.h"
+
+#include <math.h>
+
+#define LEAF_SITES 16
+
+/* The axes' weights. The best tile follows m and n more than k. */
+static const float weights[PLACE_AXES] = {1.0f, 1.0f, 0.5f, 1.0f};
+
+static float squared(int axis, int gap)
+{
+    return weights[axis] / (OCTAVE * OCTAVE) * (float)gap * (float)gap;
+}
+
+static float farthest(const struct neighbourhood *found)
+{
+    return found->count == NEIGHBOURS ? found->nearest[NEIGHBOURS - 1].distance : INFINITY;
+}
+
+static void meet(const struct site *site, struct position position, struct neighbourhood *found)
+{
+    float distance = 0;
+    for (int axis = 0; axis < PLACE_AXES; axis++)
+        distance += squared(axis, site->position.axes[axis] - position.axes[axis]);
+    if (distance >= farthest(found))
+        return;
+    size_t at = found->count < NEIGHBOURS ? found->count++ : NEIGHBOURS - 1;
+    for (; at > 0 && found->nearest[at - 1].distance > distance; at--)
+        found->nearest[at] = found->nearest[at - 1];
+    found->nearest[at] = (struct neighbour){site, distance};
+}
+
+/* The highest bit of place in which two positions differ, or -1. */
+static int parting_bit(struct position first, struct position last)
+{
+    int highest = -1;
+    for (int axis = 0; axis < PLACE_AXES; axis++) {
+        unsigned differing = first.axes[axis] ^ last.axes[axis];
+        int bit = differing ? PLACE_AXES * (31 - __builtin_clz(differing)) + axis : -1;
+        highest = bit > highest ? bit : highest;
+    }
+    return highest;
+}
+
+/* To the box of all the places that agree with `member` above `bit`. */
+static float box_distance(struct position member, int bit, struct position position)
+{
+    float distance = 0;
+    for (int axis = 0; axis < PLACE_AXES; axis++) {
+        int free_bits = (1 << ((bit - axis + PLACE_AXES) / PLACE_AXES)) - 1;
+        int below = (member.axes[axis] & ~free_bits) - position.axes[axis];
+        int above = position.axes[axis] - (member.axes[axis] | free_bits);
+        distance += squared(axis, below > 0 ? below : above > 0 ? above : 0);
+    }
+    return distance;
+}
+
+/* The count of sites before the first whose coordinate is `least` or more. */
+static size_t count_below(const struct site *sites, size_t count, int axis, int least)
+{
+    size_t low = 0;
+    while (count > 1) {
+        size_t half = count / 2;
+        low += sites[low + half].position.axes[axis] < least ? half : 0;
+        count -= half;
+    }
+    return low + 1;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): it goes no deeper than a place has bits. */
+static void search(const struct site *sites, size_t count, struct position position,
+                   struct neighbourhood *found)
+{
+    struct position last = sites[count - 1].position;
+    int bit = parting_bit(sites[0].position, last);
+    if (box_distance(last, bit, position) >= farthest(found))
+        return;
+    if (count <= LEAF_SITES) {
+        for (size_t i = 0; i < count; i++)
+            meet(&sites[i], position, found);
+        return;
+    }
+    int axis = bit % PLACE_AXES, middle = last.axes[axis] & -(1 << bit / PLACE_AXES);
+    size_t lower = count_below(sites, count, axis, middle);
+    if (position.axes[axis] < middle)
+        search(sites, lower, position, found);
+    search(sites + lower, count - lower, position, found);
+    if (position.axes[axis] >= middle)
+        search(sites, lower, position, found);
+}
+
+void survey_neighbours(const struct survey *survey, struct position position,
+                       struct neighbourhood *out)
+{
+    out->count = 0;
+    if (survey->site_count)
+        search(survey->sites, survey->site_count, position, out);
+}
+
+bool survey_has_site(const struct survey *survey, int64_t place)
+{
+    size_t low = 0, high = survey->site_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        int64_t found = position_place(survey->sites[middle].position);
+        if (found == place)
+            return true;
+        if (found < place)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return false;
+}

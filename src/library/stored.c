@@ -1,0 +1,47 @@
+/* Targets, problems and instances as a database stores them. */
+#include "src/library/stored.h"
+#include "src/launch.h"
+#include "src/library/place.h"
+#include "src/model.h"
+
+#include <stdlib.h>
+
+struct db_target stored_target(const struct target *target, cktune_basis basis)
+{
+    return (struct db_target){target->architecture->name, target->compute_units,
+                              basis == CKTUNE_MEASURED ? target->model : ""};
+}
+
+cktune_status stored_problem(const cktune_problem *problem, struct db_problem *out)
+{
+    size_t bytes = problem_key(problem, NULL, 0) + 1;
+    char *key = malloc(bytes);
+    *out =
+        (struct db_problem){key, problem_kind(problem), position_place(problem_position(problem))};
+    if (!key)
+        return out_of_memory();
+    problem_key(problem, key, bytes);
+    return CKTUNE_OK;
+}
+
+void stored_problem_free(struct db_problem *problem)
+{
+    free((char *)problem->key);
+    problem->key = NULL;
+}
+
+void stored_instance(const struct instance *instance, const cktune_problem *problem,
+                     const struct target *target, struct instance_names *names,
+                     struct db_record *record)
+{
+    struct instance kernel = instance_kernel(instance);
+    instance_print(instance, names->instance);
+    instance_print(&kernel, names->kernel);
+    record->instance = names->instance;
+    record->kernel.instance = names->kernel;
+    record->kernel.launch_version = instance_launch_version(instance);
+    record->estimate_us = model_time_us(instance, problem, target);
+    record->workspace_bytes = launch_needs(instance, problem, target).workspace_bytes;
+    record->deterministic =
+        instance_traits(instance, target->architecture).determinism != CKTUNE_ANY_ORDER;
+}
