@@ -28,3 +28,6 @@ target_link_options(cktune-compiler PRIVATE -fno-sanitize=all)
 add_executable(cktune_program main.c)
 set_target_properties(cktune_program PROPERTIES OUTPUT_NAME cktune)
 target_link_libraries(cktune_program PRIVATE cktune_tuner)
+
+add_executable(cktune_replay ${PROJECT_SOURCE_DIR}/tools/bench/replay.c)
+target_link_libraries(cktune_replay PRIVATE cktune_tuner)

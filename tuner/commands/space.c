@@ -1,0 +1,104 @@
+/* cktune space: the candidates of each problem in the model's order, or the rejected instances. */
+#include "src/launch.h"
+#include "src/numbers.h"
+#include "tuner/commands/commands.h"
+#include "tuner/output/results.h"
+#include "tuner/tune/candidates.h"
+#include "tuner/tune/workload.h"
+
+#include <inttypes.h>
+
+struct listing {
+    struct table *table;
+    const struct listed_problem *item;
+    const struct target *target;
+};
+
+static void print_rejected(void *context, const struct instance *instance, const char *rejection)
+{
+    const struct listing *listing = context;
+    char text[CKTUNE_INSTANCE_BYTES];
+    if (!rejection)
+        return;
+    instance_print(instance, text);
+    problem_table_row(listing->table, listing->item, (const char *[]){text, rejection});
+}
+
+static void print_candidate(const struct listing *listing, const struct candidate *candidate)
+{
+    struct launch_needs needs =
+        launch_needs(&candidate->instance, &listing->item->problem, listing->target);
+    char text[CKTUNE_INSTANCE_BYTES];
+    char time[32];
+    char splits[24];
+    char workspace[24];
+    instance_print(&candidate->instance, text);
+    (void)snprintf(time, sizeof time, "%.3f", candidate->estimate_us);
+    (void)snprintf(splits, sizeof splits, "%" PRId64, needs.n_splits);
+    (void)snprintf(workspace, sizeof workspace, "%" PRId64, needs.workspace_bytes);
+    problem_table_row(listing->table, listing->item,
+                      (const char *[]){text, time, "estimated", splits, workspace});
+}
+
+/* Returns whether the problem has a candidate. */
+static bool print_problem(struct listing *listing, const struct options *options)
+{
+    const cktune_problem *problem = &listing->item->problem;
+    char label[LABEL_BYTES];
+    struct candidates candidates;
+    cktune_status status = candidates_list(problem, listing->target, options->settings,
+                                           options->setting_count, &candidates);
+    if (status == CKTUNE_OK)
+        notice("%s: %zu candidates", problem_label(listing->item, label), candidates.count);
+    else
+        notice("%s: %s", problem_label(listing->item, label), cktune_message());
+
+    if (options->rejected &&
+        architecture_check_types(listing->target->architecture, problem) == CKTUNE_OK)
+        space_walk(problem, listing->target, options->settings, options->setting_count,
+                   print_rejected, listing);
+    for (size_t i = 0; !options->rejected && status == CKTUNE_OK && i < candidates.count; i++)
+        print_candidate(listing, &candidates.items[i]);
+    candidates_free(&candidates);
+    return status == CKTUNE_OK;
+}
+
+static enum exit_status print_spaces(const struct options *options, const struct workload *workload)
+{
+    static const struct column rejected[] = {{"instance"}, {"reason"}};
+    static const struct column ranked[] = {
+        {"instance"}, {"time_us", true}, {"basis"}, {"n_splits", true}, {"workspace_bytes", true}};
+    struct listing listing = {.target = &workload->target};
+    if (problem_table_open(
+            stdout, (enum format)options->format, options->rejected ? rejected : ranked,
+            options->rejected ? COUNT_OF(rejected) : COUNT_OF(ranked), &listing.table) != CKTUNE_OK)
+        return complain(EXIT_PARTLY_DONE);
+
+    bool all_solved = true;
+    for (size_t i = 0; i < workload->list.count; i++) {
+        listing.item = &workload->list.items[i];
+        all_solved &= print_problem(&listing, options);
+    }
+    if (table_close(listing.table) != CKTUNE_OK)
+        return complain(EXIT_PARTLY_DONE);
+    return all_solved ? EXIT_DONE : EXIT_PARTLY_DONE;
+}
+
+static enum exit_status run(const struct options *options)
+{
+    struct workload workload;
+    enum exit_status result = workload_read(options, 0, &workload) == CKTUNE_OK
+                                  ? print_spaces(options, &workload)
+                                  : complain(EXIT_WRONG_CALL);
+    workload_free(&workload);
+    return result;
+}
+
+const struct command space_command = {
+    .name = "space",
+    .summary = "List each problem's candidates, in the cost model's order",
+    .details = "Nothing is compiled or run, and the times are estimates.\n",
+    .required = OPTION(PROBLEMS),
+    .optional = TARGET_OPTIONS | COLUMN_OPTIONS | SPACE_OPTIONS | OPTION(REJECTED) | OPTION(FORMAT),
+    .run = run,
+};

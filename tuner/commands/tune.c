@@ -1,0 +1,167 @@
+/* cktune tune: finds, verifies and stores a winner for each problem of a list. */
+#include "src/launch.h"
+#include "tuner/commands/commands.h"
+#include "tuner/output/results.h"
+#include "tuner/tune/clock.h"
+#include "tuner/tune/shard.h"
+#include "tuner/tune/tuning.h"
+
+#include <stdlib.h>
+
+static const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void announce(const struct tuning *tuning, const char *path)
+{
+    const struct workload *workload = tuning->workload;
+    const struct target *target = tuning->target;
+    size_t waiting = tuning_count(tuning, TASK_WAITING);
+    size_t finished = tuning->task_count - waiting;
+    if (finished > 0)
+        notice("%s has %zu of the %zu problem%s already; --retune goes on with those", path,
+               finished, tuning->task_count, plural(tuning->task_count));
+    if (waiting == 0)
+        return;
+    if (workload->gpu_count > 0) {
+        notice("tuning %zu problem%s on %zu x %s (%s, %d compute units)", waiting, plural(waiting),
+               workload->gpu_count, workload->gpu.name, target->architecture->name,
+               target->compute_units);
+        return;
+    }
+    notice("tuning %zu problem%s for %s with %d compute units. No such GPU is here: kernels are "
+           "verified in the emulator, and times are estimates",
+           waiting, plural(waiting), target->architecture->name, target->compute_units);
+    if (tuning->options->given & (OPTION(STRATEGY) | OPTION(BUDGET) | OPTION(TOTAL_BUDGET)))
+        notice("strategies and budgets apply only where there is a GPU to measure on");
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+    const struct listed_problem *left = ((const struct task *)a)->item;
+    const struct listed_problem *right = ((const struct task *)b)->item;
+    return (left > right) - (left < right);
+}
+
+/* The most calls times cost first, so that a run that is cut short has done what matters most. */
+static int compare_weights(const void *a, const void *b)
+{
+    double left = ((const struct task *)a)->weight;
+    double right = ((const struct task *)b)->weight;
+    return left == right ? compare_lines(a, b) : (left < right) - (left > right);
+}
+
+static void print_task(struct table *table, const struct tuning *tuning, const struct task *task)
+{
+    const cktune_problem *problem = &task->item->problem;
+    char instance[CKTUNE_INSTANCE_BYTES];
+    char rate[32] = "";
+    struct result_row row = {0};
+    if (task->state == TASK_DONE) {
+        instance_print(&task->instance, instance);
+        (void)snprintf(rate, sizeof rate, "%.1f", problem_flops(problem) / task->time_us / 1e6);
+        row = (struct result_row){tuning->stored_target.model,
+                                  instance,
+                                  task->time_us,
+                                  tuning->basis,
+                                  task->verified,
+                                  launch_needs(&task->instance, problem, tuning->target).n_splits};
+    }
+    result_table_row(table, task->item, &row, (const char *[]){rate});
+}
+
+static cktune_status print_results(const struct tuning *tuning)
+{
+    static const struct column rate = {"tflops", true};
+    enum format format = (enum format)tuning->options->format;
+    struct table *table = NULL;
+    TRY(result_table_open(stdout, format, &rate, format == FORMAT_TABLE, &table));
+    for (size_t i = 0; i < tuning->task_count; i++)
+        print_task(table, tuning, &tuning->tasks[i]);
+    return table_close(table);
+}
+
+static enum exit_status run_and_report(struct tuning *tuning, const char *path)
+{
+    double started_s = now_s();
+    size_t finished_before = tuning_count(tuning, TASK_DONE);
+    announce(tuning, path);
+    qsort(tuning->tasks, tuning->task_count, sizeof *tuning->tasks, compare_weights);
+    tuning_run(tuning);
+    qsort(tuning->tasks, tuning->task_count, sizeof *tuning->tasks, compare_lines);
+    if (print_results(tuning) != CKTUNE_OK)
+        return complain(EXIT_PARTLY_DONE);
+
+    char duration[DURATION_BYTES];
+    size_t tuned = tuning_count(tuning, TASK_DONE) - finished_before;
+    size_t failed = tuning_count(tuning, TASK_FAILED);
+    size_t left = tuning_count(tuning, TASK_WAITING);
+    if (tuned > 0)
+        notice("tuned %zu problem%s into %s in %s", tuned, plural(tuned), path,
+               duration_text(now_s() - started_s, duration));
+    if (failed > 0)
+        notice("%zu problem%s failed", failed, plural(failed));
+    if (left > 0)
+        notice("stopped with %zu problem%s not tried; the same command goes on from here", left,
+               plural(left));
+    bool log_lost = tuning->trials && ferror(tuning->trials);
+    if (log_lost)
+        notice("%s: some rows could not be written", tuning->options->trials);
+    return failed > 0 || left > 0 || log_lost ? EXIT_PARTLY_DONE : EXIT_DONE;
+}
+
+/* With `auto`, every process has the same command line, so each must make a name of its own. */
+static char *database_path(const struct options *options, const struct shard *shard)
+{
+    const char *path = options->db ? options->db : DEFAULT_DATABASE;
+    bool own_name = options->shard && (!options->db || strcmp(options->shard, "auto") == 0);
+    return own_name ? shard_path(shard, path) : strdup(path);
+}
+
+static enum exit_status tune_shard(const struct options *options, const struct workload *workload,
+                                   const struct shard *shard)
+{
+    struct tuning tuning = {0};
+    char *path = database_path(options, shard);
+    bool *mine = calloc(workload->list.count + 1, sizeof *mine);
+    cktune_status status =
+        path && mine ? shard_choose(shard, &workload->list, mine) : out_of_memory();
+    if (status == CKTUNE_OK)
+        status = tuning_open(options, workload, mine, path, &tuning);
+    enum exit_status result =
+        status == CKTUNE_OK ? run_and_report(&tuning, path) : complain(EXIT_WRONG_CALL);
+    tuning_close(&tuning);
+    free(mine);
+    free(path);
+    return result;
+}
+
+static enum exit_status run(const struct options *options)
+{
+    struct shard shard;
+    struct workload workload = {0};
+    cktune_status status = shard_read(options->shard, &shard);
+    if (status == CKTUNE_OK)
+        status = workload_read(options, shard.turn, &workload);
+    enum exit_status result =
+        status == CKTUNE_OK ? tune_shard(options, &workload, &shard) : complain(EXIT_WRONG_CALL);
+    workload_free(&workload);
+    return result;
+}
+
+const struct command tune_command = {
+    .name = "tune",
+    .summary = "Find, verify and store the best kernel for each problem of a list",
+    .details =
+        "On a GPU of the architecture, candidates are verified and timed there, for about 3 s a\n"
+        "problem. Without one, the cost model ranks them, the emulator verifies them, and the\n"
+        "times are estimates. Results go into " DEFAULT_DATABASE " unless --db names another\n"
+        "file. Each is committed as it arrives, so the same command goes on after any stop.\n",
+    .required = OPTION(PROBLEMS),
+    .optional = TARGET_OPTIONS | COLUMN_OPTIONS | SPACE_OPTIONS | OPTION(DB) | OPTION(STRATEGY) |
+                OPTION(BUDGET) | OPTION(TOTAL_BUDGET) | OPTION(RETUNE) | OPTION(DEVICES) |
+                OPTION(SHARD) | OPTION(TRIALS) | OPTION(REQUIRE_GPU) | OPTION(SEED) | OPTION(JOBS) |
+                OPTION(FORMAT),
+    .run = run,
+};

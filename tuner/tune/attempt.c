@@ -1,0 +1,186 @@
+/* What tuning a problem takes, with a GPU or without. */
+#include "tuner/tune/attempt.h"
+
+#include "tuner/tune/ledger.h"
+
+#include <stdlib.h>
+
+cktune_status attempt_open(struct tuning *tuning, struct task *task, struct attempt *out)
+{
+    *out = (struct attempt){tuning, task, &task->item->problem};
+    TRY(candidates_list(out->problem, tuning->target, tuning->options->settings,
+                        tuning->options->setting_count, &out->candidates));
+    out->findings = calloc(out->candidates.count, sizeof *out->findings);
+    return out->findings ? ledger_recall(out) : out_of_memory();
+}
+
+void attempt_close(struct attempt *attempt)
+{
+    for (size_t i = 0; attempt->findings && i < attempt->candidates.count; i++)
+        free(attempt->findings[i].failure);
+    for (size_t i = 0; i < attempt->keeper_count; i++)
+        compiled_free(&attempt->keepers[i].compiled);
+    free(attempt->incumbent.compiler);
+    free(attempt->incumbent.flags);
+    free(attempt->incumbent.source);
+    free(attempt->findings);
+    candidates_free(&attempt->candidates);
+    *attempt = (struct attempt){0};
+}
+
+bool attempt_has(const struct attempt *attempt, const struct instance *instance, int qualities)
+{
+    const struct target *target = attempt->tuning->target;
+    if ((qualities & DETERMINISTIC) &&
+        instance_traits(instance, target->architecture).determinism == CKTUNE_ANY_ORDER)
+        return false;
+    return !(qualities & WORKSPACE_FREE) ||
+           launch_needs(instance, attempt->problem, target).workspace_bytes == 0;
+}
+
+static struct compile_request request_for(const struct attempt *attempt,
+                                          const struct instance *instance,
+                                          char source[SOURCE_BYTES])
+{
+    const struct architecture *architecture = attempt->tuning->target->architecture;
+    instance_source(instance, architecture, source);
+    return (struct compile_request){architecture, COMPILE_FOR_DEVICE, source};
+}
+
+cktune_status attempt_submit(const struct attempt *attempt, const struct instance *instance)
+{
+    char source[SOURCE_BYTES];
+    struct compile_request request = request_for(attempt, instance, source);
+    return compile_submit(attempt->tuning->pool, &request);
+}
+
+bool attempt_is_compiled(const struct attempt *attempt, const struct instance *instance)
+{
+    char source[SOURCE_BYTES];
+    struct compile_request request = request_for(attempt, instance, source);
+    return compile_is_cached(attempt->tuning->pool, &request);
+}
+
+cktune_status attempt_compile(const struct attempt *attempt, const struct instance *instance,
+                              struct compiled *out)
+{
+    char source[SOURCE_BYTES];
+    struct compile_request request = request_for(attempt, instance, source);
+    *out = (struct compiled){0};
+    cktune_status status = compile_wait(attempt->tuning->pool, &request, out);
+    if (status == CKTUNE_ERROR_UNSUPPORTED)
+        return failure(status, "does not compile: %s", cktune_message());
+    if (status == CKTUNE_OK && out->resources.scratch_bytes > 0)
+        return failure(CKTUNE_ERROR_UNSUPPORTED, "spills: %d bytes of scratch for each thread",
+                       out->resources.scratch_bytes);
+    return status;
+}
+
+void attempt_pass(struct attempt *attempt, size_t index, double time_us, double spread_us)
+{
+    struct finding *finding = &attempt->findings[index];
+    finding->standing = PASSED;
+    finding->time_us = time_us;
+    finding->spread_us = spread_us;
+    finding->unsaved = true;
+}
+
+static bool is_of_kind(const char *cause, enum outcome_kind kind)
+{
+    return strncmp(cause, outcome_names[kind], strlen(outcome_names[kind])) == 0;
+}
+
+void attempt_fail(struct attempt *attempt, size_t index, const char *cause)
+{
+    struct finding *finding = &attempt->findings[index];
+    (void)snprintf(attempt->last_failure, sizeof attempt->last_failure, "%s", cause);
+    free(finding->failure);
+    finding->failure = strdup(cause);
+    finding->standing = FAILED;
+    /* With more memory free, another run may get it to work. */
+    finding->unsaved = finding->failure && !is_of_kind(cause, OUTCOME_NO_MEMORY);
+    if (is_of_kind(cause, OUTCOME_NO_MEMORY) || is_of_kind(cause, OUTCOME_REFUSED))
+        return;
+
+    const struct candidate *items = attempt->candidates.items;
+    for (size_t i = 0; i < attempt->candidates.count; i++) {
+        if (items[i].kernel == items[index].kernel && attempt->findings[i].standing != FAILED) {
+            attempt->findings[i].standing = SHUNNED;
+            attempt->findings[i].unsaved = false;
+        }
+    }
+}
+
+void attempt_fail_trial(struct attempt *attempt, size_t index, const struct verdict *verdict)
+{
+    char cause[sizeof attempt->last_failure];
+    (void)snprintf(cause, sizeof cause, "%s: %s", outcome_names[verdict->kind], verdict->message);
+    attempt_fail(attempt, index, cause);
+}
+
+size_t attempt_find_keeper(const struct attempt *attempt, const struct instance *instance)
+{
+    size_t i = 0;
+    while (i < attempt->keeper_count &&
+           memcmp(&attempt->keepers[i].instance, instance, sizeof *instance) != 0)
+        i++;
+    return i;
+}
+
+cktune_status attempt_give_up(const struct attempt *attempt)
+{
+    return failure(CKTUNE_ERROR_UNSUPPORTED, "no candidate passed; the last: %s",
+                   attempt->last_failure);
+}
+
+cktune_status attempt_submit_general(const struct attempt *attempt)
+{
+    bool stored = false;
+    struct instance general;
+    TRY(ledger_has_general(attempt, &stored));
+    if (stored ||
+        instance_general(attempt->problem, attempt->tuning->target, &general) != CKTUNE_OK)
+        return CKTUNE_OK;
+    return attempt_submit(attempt, &general);
+}
+
+static cktune_status try_general(struct attempt *attempt, struct keeper *keeper,
+                                 keeper_trial *trial, void *context)
+{
+    struct verdict verdict;
+    TRY(attempt_compile(attempt, &keeper->instance, &keeper->compiled));
+    TRY(trial(context, attempt, keeper, &verdict));
+    if (verdict.kind != OUTCOME_VERIFIED)
+        return failure(CKTUNE_ERROR_UNSUPPORTED, "%s: %s", outcome_names[verdict.kind],
+                       verdict.message);
+    return CKTUNE_OK;
+}
+
+cktune_status attempt_add_general(struct attempt *attempt, keeper_trial *trial, void *context)
+{
+    bool stored = false;
+    TRY(ledger_has_general(attempt, &stored));
+    if (stored)
+        return CKTUNE_OK;
+
+    struct keeper keeper = {.general = true};
+    cktune_status status =
+        instance_general(attempt->problem, attempt->tuning->target, &keeper.instance);
+    size_t same = attempt_find_keeper(attempt, &keeper.instance);
+    if (status == CKTUNE_OK && same < attempt->keeper_count) {
+        attempt->keepers[same].general = true;
+        return CKTUNE_OK;
+    }
+    if (status == CKTUNE_OK)
+        status = try_general(attempt, &keeper, trial, context);
+    if (status == CKTUNE_OK) {
+        attempt->keepers[attempt->keeper_count++] = keeper;
+        return CKTUNE_OK;
+    }
+    compiled_free(&keeper.compiled);
+    if (status != CKTUNE_ERROR_UNSUPPORTED)
+        return status;
+    set_message("the kernel for any sizes is not stored: %s", cktune_message());
+    tuning_warn(attempt->tuning, attempt->task);
+    return CKTUNE_OK;
+}

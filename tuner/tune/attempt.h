@@ -1,0 +1,105 @@
+/* The tuning of one problem: its candidates, what is known of each, and the records that are kept
+ * with their kernels. One thread works on it. */
+#pragma once
+
+#include "tuner/trial/trial.h"
+#include "tuner/tune/candidates.h"
+#include "tuner/tune/tuning.h"
+
+#define CAUSE_BYTES (VERDICT_BYTES + 32)
+
+/* If none of so many candidates passes, something is wrong with the problem or the compiler. */
+#define MOST_FAILURES 48
+
+enum standing {
+    UNTRIED,
+    RANKED, /* a runner-up by its estimate, neither compiled nor verified */
+    PASSED,
+    FAILED,
+    SHUNNED /* its kernel failed in another candidate */
+};
+
+struct finding {
+    enum standing standing;
+    double time_us, spread_us;
+    char *failure;              /* from this run */
+    bool served_by_other_build; /* which a failure of this build must not strike out */
+    bool unsaved;
+};
+
+/* A verified instance, with its code. */
+struct keeper {
+    struct instance instance;
+    struct compiled compiled;
+    double time_us, spread_us;
+    bool general;
+    bool incumbent; /* the stored winner, with the code that it was stored with */
+};
+
+/* The winner that the database had. */
+struct incumbent {
+    bool present;
+    struct instance instance;
+    struct db_kernel kernel;         /* but for its string */
+    char *compiler, *flags, *source; /* of its run; owned */
+    char failure[CAUSE_BYTES];       /* empty unless it failed when it ran again */
+};
+
+struct attempt {
+    struct tuning *tuning;
+    struct task *task;
+    const cktune_problem *problem;
+    struct candidates candidates;
+    struct finding *findings; /* one for each candidate */
+    struct incumbent incumbent;
+
+    struct keeper keepers[MOST_FINALISTS + 1];
+    size_t keeper_count;
+    char last_failure[CAUSE_BYTES];
+};
+
+/* Lists the candidates, and recalls what the database knows of them. Release the result with
+ * attempt_close(), after a failure too. */
+cktune_status attempt_open(struct tuning *tuning, struct task *task, struct attempt *out);
+void attempt_close(struct attempt *attempt);
+
+/* What a lookup's constraints may ask of a record. */
+enum quality { DETERMINISTIC = 1, WORKSPACE_FREE = 2, ALL_QUALITIES = 3 };
+
+/* Whether the instance, which must solve the problem, has each quality in the mask. */
+bool attempt_has(const struct attempt *attempt, const struct instance *instance, int qualities);
+
+/* These three take an instance's kernel for the device. */
+cktune_status attempt_submit(const struct attempt *attempt, const struct instance *instance);
+bool attempt_is_compiled(const struct attempt *attempt, const struct instance *instance);
+
+/* CKTUNE_ERROR_UNSUPPORTED, with the cause, if it does not compile or spills. Call compiled_free()
+ * in every case. */
+cktune_status attempt_compile(const struct attempt *attempt, const struct instance *instance,
+                              struct compiled *out);
+
+void attempt_pass(struct attempt *attempt, size_t index, double time_us, double spread_us);
+
+/* Marks a candidate as failed and, unless the cause lies in its launch, shuns all that share its
+ * kernel: lookups would launch that with other parameters too. */
+void attempt_fail(struct attempt *attempt, size_t index, const char *cause);
+
+/* The same for a trial's verdict, which it puts in words. */
+void attempt_fail_trial(struct attempt *attempt, size_t index, const struct verdict *verdict);
+
+/* The index of the keeper that has this instance; else the count. */
+size_t attempt_find_keeper(const struct attempt *attempt, const struct instance *instance);
+
+/* CKTUNE_ERROR_UNSUPPORTED, with the last failure: what to return when nothing passed. */
+cktune_status attempt_give_up(const struct attempt *attempt);
+
+/* Has the kernel that attempt_add_general() will want compiled ahead. */
+cktune_status attempt_submit_general(const struct attempt *attempt);
+
+/* Verifies a compiled instance, and gives its time. */
+typedef cktune_status keeper_trial(void *context, struct attempt *attempt, struct keeper *keeper,
+                                   struct verdict *out);
+
+/* Adds the instance that takes any sizes, if the database has none for this kind of problem. If it
+ * fails, the problem's own winner is still worth storing, so that is only a warning. */
+cktune_status attempt_add_general(struct attempt *attempt, keeper_trial *trial, void *context);

@@ -1,0 +1,122 @@
+/* Lists, ranks and finds candidates. */
+#include "tuner/tune/candidates.h"
+
+#include "src/model.h"
+#include "src/numbers.h"
+
+#include <stdlib.h>
+#include <xxhash.h>
+
+struct listing {
+    const cktune_problem *problem;
+    const struct target *target;
+    struct candidates *out;
+    size_t capacity;
+    bool short_of_memory;
+
+    struct {
+        const char *text;
+        size_t count;
+    } reasons[64];
+};
+
+uint64_t kernel_identity(const struct instance *instance)
+{
+    struct instance kernel = instance_kernel(instance);
+    return XXH3_64bits(&kernel, sizeof kernel);
+}
+
+static void count_reason(struct listing *listing, const char *reason)
+{
+    for (size_t i = 0; i < COUNT_OF(listing->reasons); i++) {
+        if (!listing->reasons[i].text || listing->reasons[i].text == reason) {
+            listing->reasons[i].text = reason;
+            listing->reasons[i].count++;
+            return;
+        }
+    }
+}
+
+static void collect(void *context, const struct instance *instance, const char *rejection)
+{
+    struct listing *listing = context;
+    struct candidates *out = listing->out;
+    if (rejection) {
+        count_reason(listing, rejection);
+        return;
+    }
+    if (out->count == listing->capacity) {
+        size_t capacity = 2 * listing->capacity + 1024;
+        struct candidate *items = realloc(out->items, capacity * sizeof *items);
+        if (!items) {
+            listing->short_of_memory = true;
+            return;
+        }
+        out->items = items;
+        listing->capacity = capacity;
+    }
+    /* Until they are sorted, `kernel` holds the place in the space, to settle ties. */
+    out->items[out->count] = (struct candidate){
+        *instance, model_time_us(instance, listing->problem, listing->target), out->count};
+    out->count++;
+}
+
+static cktune_status explain_emptiness(const struct listing *listing, size_t setting_count)
+{
+    size_t commonest = 0;
+    for (size_t i = 1; i < COUNT_OF(listing->reasons); i++)
+        if (listing->reasons[i].count > listing->reasons[commonest].count)
+            commonest = i;
+    if (!listing->reasons[commonest].text)
+        return failure(CKTUNE_ERROR_UNSUPPORTED, "no family has an instance for it on %s%s",
+                       listing->target->architecture->name,
+                       setting_count ? " with these settings" : "");
+    return failure(CKTUNE_ERROR_UNSUPPORTED,
+                   "no instance solves it: %s (`cktune space --rejected` has every reason)",
+                   listing->reasons[commonest].text);
+}
+
+static int compare_estimates(const void *a, const void *b)
+{
+    const struct candidate *left = a;
+    const struct candidate *right = b;
+    if (left->estimate_us != right->estimate_us)
+        return left->estimate_us < right->estimate_us ? -1 : 1;
+    return (left->kernel > right->kernel) - (left->kernel < right->kernel);
+}
+
+cktune_status candidates_list(const cktune_problem *problem, const struct target *target,
+                              const struct setting *settings, size_t setting_count,
+                              struct candidates *out)
+{
+    *out = (struct candidates){0};
+    TRY(architecture_check_types(target->architecture, problem));
+    struct listing listing = {problem, target, out};
+    space_walk(problem, target, settings, setting_count, collect, &listing);
+    if (listing.short_of_memory)
+        return out_of_memory();
+    if (out->count == 0)
+        return explain_emptiness(&listing, setting_count);
+
+    qsort(out->items, out->count, sizeof *out->items, compare_estimates);
+    for (size_t i = 0; i < out->count; i++)
+        out->items[i].kernel = kernel_identity(&out->items[i].instance);
+    return CKTUNE_OK;
+}
+
+void candidates_free(struct candidates *candidates)
+{
+    free(candidates->items);
+    *candidates = (struct candidates){0};
+}
+
+size_t candidates_find(const struct candidates *candidates, const struct instance *instance)
+{
+    uint64_t kernel = kernel_identity(instance);
+    size_t i = 0;
+    while (i < candidates->count &&
+           (candidates->items[i].kernel != kernel ||
+            memcmp(&candidates->items[i].instance, instance, sizeof *instance) != 0))
+        i++;
+    return i;
+}

@@ -1,0 +1,7 @@
+/* The last step of tuning a problem on a GPU. */
+#pragma once
+
+#include "tuner/tune/attempt.h"
+
+/* Times the best few and the incumbent again, interleaved, and stores the result. */
+cktune_status hold_final(struct attempt *attempt, struct gpu_trials *trials);

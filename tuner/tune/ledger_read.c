@@ -1,0 +1,175 @@
+/* Reads what earlier runs have stored. */
+#include "tuner/tune/ledger.h"
+
+#include <stdlib.h>
+
+static cktune_status walk(struct tuning *tuning, struct db_filter filter, db_visitor *visit,
+                          void *context)
+{
+    filter.target = &tuning->stored_target;
+    pthread_mutex_lock(&tuning->db_lock);
+    cktune_status status = db_walk(tuning->db, &filter, visit, context);
+    pthread_mutex_unlock(&tuning->db_lock);
+    return status;
+}
+
+static cktune_status has(struct tuning *tuning, struct db_filter filter, bool *found)
+{
+    filter.target = &tuning->stored_target;
+    pthread_mutex_lock(&tuning->db_lock);
+    cktune_status status = db_has(tuning->db, &filter, found);
+    pthread_mutex_unlock(&tuning->db_lock);
+    return status;
+}
+
+bool ledger_is_usable(const struct db_record *record, const cktune_problem *problem,
+                      const struct target *target, struct instance *instance)
+{
+    return !record->failure && record->verified != DB_UNVERIFIED && record->kernel.stored &&
+           instance_parse(record->instance, instance) == CKTUNE_OK &&
+           record->kernel.launch_version == instance_launch_version(instance) &&
+           !instance_rejection(instance, problem, target);
+}
+
+struct finished {
+    const struct target *target;
+    struct task *task;
+};
+
+static cktune_status take_result(void *context, const struct db_record *record)
+{
+    const struct finished *finished = context;
+    struct task *task = finished->task;
+    if (ledger_is_usable(record, &task->item->problem, finished->target, &task->instance)) {
+        task->state = TASK_DONE;
+        task->time_us = record->time_us;
+        task->verified = record->old ? CKTUNE_EMULATED : (cktune_verified)record->verified;
+        task->outdone = !record->winner;
+    }
+    return CKTUNE_OK;
+}
+
+cktune_status ledger_find_finished(struct tuning *tuning, struct task *task)
+{
+    struct finished finished = {tuning->target, task};
+    const struct db_problem *problem = &task->stored;
+    TRY(walk(tuning, (struct db_filter){.problem = problem, .search = tuning->search}, take_result,
+             &finished));
+    if (task->state == TASK_DONE || *tuning->search)
+        return CKTUNE_OK;
+
+    /* Importing and packing keep winners but not searches. They count as of the whole space. */
+    bool searched = false;
+    TRY(has(tuning, (struct db_filter){.problem = problem, .searched = true}, &searched));
+    if (searched)
+        return CKTUNE_OK;
+    return walk(tuning, (struct db_filter){.problem = problem, .winners = true}, take_result,
+                &finished);
+}
+
+static cktune_status take_incumbent(const struct db_record *record, const struct instance *instance,
+                                    struct incumbent *out)
+{
+    *out = (struct incumbent){true,
+                              *instance,
+                              record->kernel,
+                              strdup(record->run.compiler),
+                              strdup(record->run.flags),
+                              strdup(record->run.source)};
+    return out->compiler && out->flags && out->source ? CKTUNE_OK : out_of_memory();
+}
+
+static cktune_status recall_record(void *context, const struct db_record *record)
+{
+    struct attempt *attempt = context;
+    const struct tuning *tuning = attempt->tuning;
+    struct instance instance;
+    bool usable = ledger_is_usable(record, attempt->problem, tuning->target, &instance);
+    if (usable && record->winner && !attempt->incumbent.present)
+        TRY(take_incumbent(record, &instance, &attempt->incumbent));
+    if (instance_parse(record->instance, &instance) != CKTUNE_OK)
+        return CKTUNE_OK;
+    size_t index = candidates_find(&attempt->candidates, &instance);
+    if (index == attempt->candidates.count)
+        return CKTUNE_OK;
+
+    struct finding *finding = &attempt->findings[index];
+    bool current = record->kernel.build == db_build(&tuning->run) && !record->old;
+    finding->served_by_other_build = usable && !current;
+    if (current && record->failure)
+        attempt_fail(attempt, index, record->failure);
+    else if (current && record->basis == CKTUNE_MEASURED && finding->standing == UNTRIED)
+        attempt_pass(attempt, index, record->time_us, record->spread_us);
+    finding->unsaved = false;
+    return CKTUNE_OK;
+}
+
+cktune_status ledger_recall(struct attempt *attempt)
+{
+    return walk(attempt->tuning, (struct db_filter){.problem = &attempt->task->stored},
+                recall_record, attempt);
+}
+
+cktune_status ledger_read_incumbent(const struct attempt *attempt, struct compiled *out)
+{
+    struct tuning *tuning = attempt->tuning;
+    struct db_kernel kernel = attempt->incumbent.kernel;
+    struct instance at_rest = instance_kernel(&attempt->incumbent.instance);
+    char name[CKTUNE_INSTANCE_BYTES];
+    instance_print(&at_rest, name);
+    kernel.instance = name;
+
+    *out = (struct compiled){0};
+    pthread_mutex_lock(&tuning->db_lock);
+    cktune_status status = db_read_code(tuning->db, tuning->stored_target.architecture, &kernel,
+                                        &out->code, &out->bytes);
+    pthread_mutex_unlock(&tuning->db_lock);
+    return status;
+}
+
+cktune_status ledger_has_general(const struct attempt *attempt, bool *found)
+{
+    return has(attempt->tuning,
+               (struct db_filter){.kind = attempt->task->stored.kind, .generals = true}, found);
+}
+
+struct neighbours {
+    const struct db_problem *problem;
+    struct instance *winners; /* the nearest first */
+    uint64_t distances[SIMILAR_WINNERS];
+    size_t count;
+};
+
+static cktune_status offer_neighbour(void *context, const struct db_record *record)
+{
+    struct neighbours *near = context;
+    uint64_t here = (uint64_t)near->problem->place;
+    uint64_t there = (uint64_t)record->problem.place;
+    uint64_t distance = near->problem->place > record->problem.place ? here - there : there - here;
+    bool full = near->count == SIMILAR_WINNERS;
+    struct instance instance;
+    if ((full && distance >= near->distances[SIMILAR_WINNERS - 1]) ||
+        strcmp(record->problem.key, near->problem->key) == 0 ||
+        instance_parse(record->instance, &instance) != CKTUNE_OK)
+        return CKTUNE_OK;
+
+    size_t at = full ? SIMILAR_WINNERS - 1 : near->count++;
+    for (; at > 0 && near->distances[at - 1] > distance; at--) {
+        near->distances[at] = near->distances[at - 1];
+        near->winners[at] = near->winners[at - 1];
+    }
+    near->distances[at] = distance;
+    near->winners[at] = instance;
+    return CKTUNE_OK;
+}
+
+cktune_status ledger_similar_winners(const struct attempt *attempt,
+                                     struct instance winners[SIMILAR_WINNERS], size_t *count)
+{
+    struct neighbours near = {&attempt->task->stored, winners};
+    cktune_status status =
+        walk(attempt->tuning, (struct db_filter){.kind = near.problem->kind, .winners = true},
+             offer_neighbour, &near);
+    *count = near.count;
+    return status;
+}

@@ -1,0 +1,174 @@
+/* Finds a process's place among those of a job, and deals the problems out. */
+#include "tuner/tune/shard.h"
+
+#include "src/numbers.h"
+#include "tuner/tune/workload.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { MOST_SHARDS = 100000 };
+
+/* The variables that each launcher sets. MPI comes first, as it may run inside a step of Slurm. */
+static const struct launcher {
+    const char *rank, *size, *local_rank;
+    bool also_in_scripts; /* sbatch sets these for its script, which is one process */
+} launchers[] = {
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"},
+    {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"},
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"},
+    {"SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID", true},
+};
+
+/* Returns what follows the number, or NULL if there is none. */
+static const char *scan_number(const char *text, int64_t *number)
+{
+    char *end = NULL;
+    if (!text || !isdigit((unsigned char)*text))
+        return NULL;
+    *number = strtoll(text, &end, 10);
+    return *number <= INT32_MAX ? end : NULL;
+}
+
+static int64_t variable(const char *name, int64_t otherwise)
+{
+    int64_t number = 0;
+    const char *rest = scan_number(getenv(name), &number);
+    return rest && !*rest ? number : otherwise;
+}
+
+static bool read_rank(struct shard *out)
+{
+    const char *environment = getenv("ENVIRONMENT");
+    bool in_script = environment && strcmp(environment, "BATCH") == 0 && !getenv("SLURM_STEP_ID");
+    for (size_t i = 0; i < COUNT_OF(launchers); i++) {
+        const struct launcher *launcher = &launchers[i];
+        struct shard found = {variable(launcher->rank, -1), variable(launcher->size, 0),
+                              variable(launcher->local_rank, variable("SLURM_LOCALID", 0))};
+        if (found.index >= 0 && found.count > 0 && !(in_script && launcher->also_in_scripts)) {
+            *out = found;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Each task of an array may start several ranks, and then each of those is a shard. */
+static cktune_status read_environment(struct shard *out)
+{
+    bool ranked = read_rank(out);
+    int64_t task = variable("SLURM_ARRAY_TASK_ID", -1);
+    if (task < 0 && !ranked)
+        return failure(CKTUNE_ERROR_ARGUMENT,
+                       "--shard auto needs a Slurm array, srun or mpirun; elsewhere give I/N");
+    if (task < 0)
+        return CKTUNE_OK;
+
+    int64_t tasks = variable("SLURM_ARRAY_TASK_COUNT", 0);
+    int64_t first = variable("SLURM_ARRAY_TASK_MIN", 0);
+    int64_t step = larger(variable("SLURM_ARRAY_TASK_STEP", 1), 1);
+    int64_t last = first + (tasks - 1) * step;
+    if (tasks == 0 || task < first || variable("SLURM_ARRAY_TASK_MAX", last) != last)
+        return failure(CKTUNE_ERROR_ARGUMENT, "--shard auto needs an array with no gaps, such as "
+                                              "--array 0-7; for another, give I/N");
+    out->index += (task - first) / step * out->count;
+    out->count *= tasks;
+    return CKTUNE_OK;
+}
+
+cktune_status shard_read(const char *text, struct shard *out)
+{
+    *out = (struct shard){.count = 1};
+    if (!text)
+        return CKTUNE_OK;
+    if (strcmp(text, "auto") == 0) {
+        TRY(read_environment(out));
+    } else {
+        const char *rest = scan_number(text, &out->index);
+        rest = rest && *rest == '/' ? scan_number(rest + 1, &out->count) : NULL;
+        if (!rest || *rest)
+            return failure(CKTUNE_ERROR_ARGUMENT, "--shard is \"%s\", not `auto` or I/N, as in 0/4",
+                           text);
+    }
+    if (out->index >= out->count || out->count > MOST_SHARDS)
+        return failure(CKTUNE_ERROR_ARGUMENT,
+                       "there is no shard %" PRId64 "/%" PRId64 ": I is from 0 to N - 1, and N is "
+                       "from 1 to %d",
+                       out->index, out->count, MOST_SHARDS);
+    return CKTUNE_OK;
+}
+
+struct lot {
+    size_t item;
+    int64_t cost; /* a whole number, so that sums are the same on every machine */
+    char *key;
+};
+
+static int compare_lots(const void *a, const void *b)
+{
+    const struct lot *left = a;
+    const struct lot *right = b;
+    if (left->cost != right->cost)
+        return left->cost > right->cost ? -1 : 1;
+    return strcmp(left->key, right->key);
+}
+
+static cktune_status make_lot(const cktune_problem *problem, struct lot *lot)
+{
+    /* Compiling takes about as long as timing the candidates of a problem of this length. */
+    const double compiling_us = 2000;
+    double time_us = rough_time_us(problem);
+    lot->cost = (int64_t)(compiling_us + (time_us < 1e9 ? time_us : 1e9));
+    size_t bytes = problem_key(problem, NULL, 0) + 1;
+    lot->key = malloc(bytes);
+    if (!lot->key)
+        return out_of_memory();
+    problem_key(problem, lot->key, bytes);
+    return CKTUNE_OK;
+}
+
+/* The dearest first, each to the shard that has the least so far. */
+static void deal(const struct shard *shard, struct lot *lots, size_t count, int64_t *loads,
+                 bool *mine)
+{
+    qsort(lots, count, sizeof *lots, compare_lots);
+    for (size_t i = 0; i < count; i++) {
+        int64_t lightest = 0;
+        for (int64_t other = 1; other < shard->count; other++)
+            if (loads[other] < loads[lightest])
+                lightest = other;
+        loads[lightest] += lots[i].cost;
+        mine[lots[i].item] = lightest == shard->index;
+    }
+}
+
+cktune_status shard_choose(const struct shard *shard, const struct problem_list *list, bool *mine)
+{
+    struct lot *lots = calloc(list->count + 1, sizeof *lots);
+    int64_t *loads = calloc((size_t)shard->count, sizeof *loads);
+    cktune_status status = lots && loads ? CKTUNE_OK : out_of_memory();
+    for (size_t i = 0; i < list->count && status == CKTUNE_OK; i++) {
+        lots[i].item = i;
+        status = make_lot(&list->items[i].problem, &lots[i]);
+    }
+    if (status == CKTUNE_OK)
+        deal(shard, lots, list->count, loads, mine);
+    for (size_t i = 0; lots && i < list->count; i++)
+        free(lots[i].key);
+    free(lots);
+    free(loads);
+    return status;
+}
+
+char *shard_path(const struct shard *shard, const char *path)
+{
+    size_t stem = strlen(path);
+    if (stem > 3 && strcmp(path + stem - 3, ".db") == 0)
+        stem -= 3;
+    char *named = NULL;
+    if (asprintf(&named, "%.*s.%" PRId64 "-of-%" PRId64 "%s", (int)stem, path, shard->index,
+                 shard->count, path + stem) < 0)
+        return NULL;
+    return named;
+}

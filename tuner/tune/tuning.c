@@ -1,0 +1,209 @@
+/* Runs the threads that tune, hands them problems, and reports on each. */
+#include "tuner/tune/tuning.h"
+
+#include "src/numbers.h"
+#include "tuner/commands/commands.h"
+#include "tuner/output/results.h"
+#include "tuner/trial/trial.h"
+#include "tuner/tune/clock.h"
+
+#include <math.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+size_t tuning_count(const struct tuning *tuning, enum task_state state)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < tuning->task_count; i++)
+        count += tuning->tasks[i].state == state;
+    return count;
+}
+
+struct task *tuning_claim(struct tuning *tuning)
+{
+    struct task *task = NULL;
+    pthread_mutex_lock(&tuning->lock);
+    while (!task && !tuning->stopped && tuning->next_task < tuning->task_count) {
+        struct task *next = &tuning->tasks[tuning->next_task++];
+        if (next->state == TASK_WAITING) {
+            next->state = TASK_RUNNING;
+            task = next;
+        }
+    }
+    pthread_mutex_unlock(&tuning->lock);
+    return task;
+}
+
+void tuning_settle(struct tuning *tuning, struct task *task, cktune_status status)
+{
+    char label[LABEL_BYTES];
+    problem_label(task->item, label);
+    pthread_mutex_lock(&tuning->lock);
+    task->state = status == CKTUNE_OK ? TASK_DONE : TASK_FAILED;
+    if (status == CKTUNE_OK)
+        progress_step(&tuning->progress, now_s(), "%s: %.2f us %s, %zu tried%s", label,
+                      task->time_us, tuning->basis == CKTUNE_MEASURED ? "measured" : "estimated",
+                      task->tried, task->outdone ? "; the stored winner stays" : "");
+    else
+        progress_step(&tuning->progress, now_s(), "%s: failed: %s", label, cktune_message());
+    pthread_mutex_unlock(&tuning->lock);
+}
+
+void tuning_warn(struct tuning *tuning, const struct task *task)
+{
+    char label[LABEL_BYTES];
+    pthread_mutex_lock(&tuning->lock);
+    progress_clear(&tuning->progress);
+    notice("%s%s%s", task ? problem_label(task->item, label) : "", task ? ": " : "",
+           cktune_message());
+    pthread_mutex_unlock(&tuning->lock);
+}
+
+/* Half of the time goes by weight and half evenly, or the heaviest would leave the rest nothing. */
+double tuning_share_s(struct tuning *tuning, const struct task *task)
+{
+    pthread_mutex_lock(&tuning->lock);
+    double left_s =
+        fmax(tuning->progress.started_s + tuning->options->total_budget.seconds - now_s(), 0);
+    double weight = task->weight;
+    double share = weight / fmax(tuning->waiting_weight, weight) / 2 +
+                   1 / (double)(tuning->progress.total - tuning->progress.done) / 2;
+    tuning->waiting_weight -= weight;
+    pthread_mutex_unlock(&tuning->lock);
+    return left_s * fmin(share * (double)tuning->workload->gpu_count, 1);
+}
+
+struct thread {
+    pthread_t handle;
+    struct tuning *tuning;
+    struct emulator_trials *emulator; /* or NULL, and a GPU: */
+    int ordinal;
+};
+
+static void *run_thread(void *argument)
+{
+    struct thread *thread = argument;
+    struct tuning *tuning = thread->tuning;
+    if (thread->emulator)
+        tune_by_estimate(tuning, thread->emulator);
+    else
+        tune_by_measurement(tuning, thread->ordinal);
+    pthread_mutex_lock(&tuning->lock);
+    tuning->running_threads--;
+    pthread_mutex_unlock(&tuning->lock);
+    return NULL;
+}
+
+static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
+
+/* A handler can reach nothing but a global. */
+static atomic_int caught_signal; // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+
+static void note_signal(int number)
+{
+    caught_signal = number;
+}
+
+/* A second signal of a kind ends the process at once. One that is ignored, as by nohup, stays so.
+ */
+static void catch_signals(struct sigaction *former)
+{
+    struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART | SA_RESETHAND};
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++) {
+        sigaction(ending_signals[i], NULL, &former[i]);
+        if (former[i].sa_handler != SIG_IGN)
+            sigaction(ending_signals[i], &action, NULL);
+    }
+    (void)signal(SIGXFSZ, SIG_IGN); /* a write past the limit then fails like one to a full disk */
+}
+
+/* The workers end with this process. */
+static _Noreturn void die_of_signal(struct tuning *tuning, int number)
+{
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    limit.tv_sec += 5;
+    pthread_mutex_timedlock(&tuning->db_lock, &limit);
+    pthread_mutex_lock(&tuning->lock);
+    progress_clear(&tuning->progress);
+    notice("interrupted with %zu of %zu problems stored; the same command does the rest",
+           tuning_count(tuning, TASK_DONE), tuning->task_count);
+    (void)raise(number);
+    _Exit(128 + number);
+}
+
+static void watch(struct tuning *tuning)
+{
+    for (bool running = true; running;) {
+        nap_ms(20);
+        if (caught_signal)
+            die_of_signal(tuning, caught_signal);
+        pthread_mutex_lock(&tuning->lock);
+        running = tuning->running_threads > 0;
+        progress_draw(&tuning->progress, now_s());
+        pthread_mutex_unlock(&tuning->lock);
+    }
+    progress_clear(&tuning->progress);
+}
+
+static cktune_status run_threads(struct tuning *tuning, size_t count,
+                                 struct emulator_trials *emulator)
+{
+    struct thread *threads = calloc(count + 1, sizeof *threads);
+    if (!threads)
+        return out_of_memory();
+    struct sigaction former[COUNT_OF(ending_signals)];
+    catch_signals(former);
+
+    int error = 0;
+    pthread_mutex_lock(&tuning->lock);
+    size_t started = 0;
+    while (started < count && !error) {
+        struct thread *thread = &threads[started];
+        *thread = (struct thread){.tuning = tuning, .emulator = emulator};
+        thread->ordinal = emulator ? 0 : tuning->workload->ordinals[started];
+        error = pthread_create(&thread->handle, NULL, run_thread, thread);
+        started += !error;
+    }
+    tuning->running_threads = started;
+    pthread_mutex_unlock(&tuning->lock);
+
+    watch(tuning);
+    for (size_t i = 0; i < started; i++)
+        pthread_join(threads[i].handle, NULL);
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
+        sigaction(ending_signals[i], &former[i], NULL);
+    free(threads);
+    return error ? failure(CKTUNE_ERROR_SYSTEM, "cannot start a thread: %s", strerror(error))
+                 : CKTUNE_OK;
+}
+
+/* A thread waits for one compiler or emulator at a time, or for another thread's. With twice as
+ * many threads as workers, a worker always has its next job queued. */
+static cktune_status run_emulating_threads(struct tuning *tuning)
+{
+    const struct options *options = tuning->options;
+    struct emulator_trials *emulator = NULL;
+    TRY(emulator_trials_open(tuning->pool, (int)options->jobs, (uint64_t)options->seed, &emulator));
+    cktune_status status = run_threads(
+        tuning, (size_t)smaller(2 * options->jobs, (int64_t)tuning->progress.total), emulator);
+    emulator_trials_close(emulator);
+    return status;
+}
+
+void tuning_run(struct tuning *tuning)
+{
+    tuning->progress = progress_start(stderr, tuning_count(tuning, TASK_WAITING), now_s());
+    if (tuning->progress.total == 0)
+        return;
+    for (size_t i = 0; i < tuning->task_count; i++)
+        if (tuning->tasks[i].state == TASK_WAITING)
+            tuning->waiting_weight += tuning->tasks[i].weight;
+
+    cktune_status status = tuning->basis == CKTUNE_MEASURED
+                               ? run_threads(tuning, tuning->workload->gpu_count, NULL)
+                               : run_emulating_threads(tuning);
+    if (status != CKTUNE_OK)
+        tuning_warn(tuning, NULL);
+}

@@ -1,0 +1,90 @@
+/* One run of the tuner: its problems, and what the threads that tune them share.
+ *
+ *     tuning.c     hands out the problems, and watches for signals
+ *     attempt.c    one problem's candidates and what is known of each
+ *     estimated.c  chooses without a GPU
+ *     measured.c   searches on a GPU, by the moves of hunt.c; finalists.c chooses there
+ *     ledger.h     reads and writes the database */
+#pragma once
+
+#include "src/library/stored.h"
+#include "tuner/compile/compile.h"
+#include "tuner/tune/progress.h"
+#include "tuner/tune/workload.h"
+
+#include <pthread.h>
+
+enum task_state { TASK_WAITING, TASK_RUNNING, TASK_DONE, TASK_FAILED };
+
+/* One problem of the list. */
+struct task {
+    const struct listed_problem *item;
+    struct db_problem stored;
+    enum task_state state;
+    double weight; /* its calls times its rough time */
+
+    /* Once it is done: the best that the run's settings allow. */
+    struct instance instance;
+    double time_us;
+    cktune_verified verified;
+    bool outdone; /* another stored record stays the winner */
+    size_t tried;
+};
+
+struct tuning {
+    /* These do not change while threads run. */
+    const struct options *options;
+    const struct workload *workload;
+    const struct target *target;
+    cktune_basis basis;
+    struct db_target stored_target;
+    char *search; /* the settings in one canonical line; empty for the whole space */
+    struct task *tasks;
+    size_t task_count;
+    struct compile_pool *pool;
+    struct db_run run;
+    char started[32], compiler[160], source_hash[SOURCE_HASH_BYTES];
+    FILE *trials; /* for --trials; else NULL */
+
+    pthread_mutex_t db_lock;
+    struct db *db;
+
+    pthread_mutex_t lock; /* over the rest, and the tasks' states */
+    struct progress progress;
+    size_t next_task;
+    size_t running_threads;
+    bool stopped;          /* the database takes no more */
+    double waiting_weight; /* of the problems that have had no share of --total-budget yet */
+};
+
+/* Makes a task of each problem that `mine` marks, and finds those that are finished. The database
+ * is created, and a compiler started, only if something is left to do and can be done. Release the
+ * result with tuning_close(), after a failure too. */
+cktune_status tuning_open(const struct options *options, const struct workload *workload,
+                          const bool *mine, const char *path, struct tuning *out);
+void tuning_close(struct tuning *tuning);
+
+/* Tunes the waiting tasks. What goes wrong is printed, and shows in their states. After SIGINT,
+ * SIGTERM or SIGHUP it lets a commit end, and dies of the signal. */
+void tuning_run(struct tuning *tuning);
+
+size_t tuning_count(const struct tuning *tuning, enum task_state state);
+
+/* ---- For the threads ---- */
+
+/* NULL when none is left. */
+struct task *tuning_claim(struct tuning *tuning);
+
+/* Ends a claimed task: as done, or as failed with cktune_message(). */
+void tuning_settle(struct tuning *tuning, struct task *task, cktune_status status);
+
+/* The seconds of --total-budget that fall to a task which starts now. Call it once for each. */
+double tuning_share_s(struct tuning *tuning, const struct task *task);
+
+/* Prints cktune_message() as a notice about the task, which may be NULL. */
+void tuning_warn(struct tuning *tuning, const struct task *task);
+
+/* Each tunes tasks until none is left. */
+struct emulator_trials;
+void tune_by_estimate(struct tuning *tuning, struct emulator_trials *emulator);
+void tune_by_measurement(struct tuning *tuning, int ordinal);

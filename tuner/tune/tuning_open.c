@@ -1,0 +1,127 @@
+/* Prepares a run, in an order that leaves nothing behind if the call is wrong. */
+#include "tuner/trial/trial.h"
+#include "tuner/tune/ledger.h"
+#include "tuner/tune/trial_log.h"
+
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+static int compare_settings(const void *a, const void *b)
+{
+    const struct setting *left = a;
+    const struct setting *right = b;
+    int order = strcmp(left->key, right->key);
+    return order ? order : strcmp(left->value, right->value);
+}
+
+/* The same line for the same settings, in whatever order and however often they were given. */
+static cktune_status name_search(const struct options *options, char **out)
+{
+    size_t count = options->setting_count;
+    size_t bytes = 1;
+    for (size_t i = 0; i < count; i++)
+        bytes += strlen(options->settings[i].key) + strlen(options->settings[i].value) + 2;
+    struct setting *sorted = calloc(count + 1, sizeof *sorted);
+    *out = sorted ? calloc(bytes, 1) : NULL;
+    if (!*out) {
+        free(sorted);
+        return out_of_memory();
+    }
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = options->settings[i];
+    qsort(sorted, count, sizeof *sorted, compare_settings);
+    size_t length = 0;
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || compare_settings(&sorted[i - 1], &sorted[i]) != 0)
+            length += (size_t)snprintf(*out + length, bytes - length, "%s%s=%s", i ? " " : "",
+                                       sorted[i].key, sorted[i].value);
+    free(sorted);
+    return CKTUNE_OK;
+}
+
+static cktune_status make_tasks(struct tuning *tuning, const bool *mine)
+{
+    const struct problem_list *list = &tuning->workload->list;
+    tuning->tasks = calloc(list->count + 1, sizeof *tuning->tasks);
+    if (!tuning->tasks)
+        return out_of_memory();
+    for (size_t i = 0; i < list->count; i++) {
+        if (!mine[i])
+            continue;
+        struct task *task = &tuning->tasks[tuning->task_count++];
+        task->item = &list->items[i];
+        task->weight = (double)task->item->calls * rough_time_us(&task->item->problem);
+        TRY(stored_problem(&task->item->problem, &task->stored));
+    }
+    return CKTUNE_OK;
+}
+
+/* Fails if a compiler that the run needs is missing. */
+static cktune_status describe_run(struct tuning *tuning)
+{
+    const struct architecture *architecture = tuning->target->architecture;
+    bool measured = tuning->basis == CKTUNE_MEASURED;
+    const struct compiler *compiler = NULL;
+    if (!measured)
+        TRY(compile_compiler(tuning->pool, architecture, COMPILE_FOR_EMULATOR, &compiler));
+    TRY(compile_compiler(tuning->pool, architecture, COMPILE_FOR_DEVICE, &compiler));
+    compile_source_hash(tuning->pool, tuning->source_hash);
+
+    (void)snprintf(tuning->compiler, sizeof tuning->compiler, "%s %s", compiler->name,
+                   compiler->version);
+
+    time_t now = time(NULL);
+    struct tm utc;
+    (void)strftime(tuning->started, sizeof tuning->started, "%FT%TZ", gmtime_r(&now, &utc));
+    tuning->run = (struct db_run){.started = tuning->started,
+                                  .version = CKTUNE_VERSION,
+                                  .device = measured ? tuning->workload->gpu.name : "emulator",
+                                  .driver = measured ? tuning->workload->gpu.driver : "",
+                                  .compiler = tuning->compiler,
+                                  .flags = compiler->flags,
+                                  .source = tuning->source_hash,
+                                  .timing = measured ? trial_timing_method : "cost model"};
+    return CKTUNE_OK;
+}
+
+cktune_status tuning_open(const struct options *options, const struct workload *workload,
+                          const bool *mine, const char *path, struct tuning *out)
+{
+    cktune_basis basis = workload->gpu_count > 0 ? CKTUNE_MEASURED : CKTUNE_ESTIMATED;
+    *out = (struct tuning){.options = options,
+                           .workload = workload,
+                           .target = &workload->target,
+                           .basis = basis,
+                           .stored_target = stored_target(&workload->target, basis),
+                           .db_lock = PTHREAD_MUTEX_INITIALIZER,
+                           .lock = PTHREAD_MUTEX_INITIALIZER};
+    TRY(name_search(options, &out->search));
+    TRY(make_tasks(out, mine));
+
+    if (access(path, F_OK) == 0)
+        TRY(db_open(path, DB_CREATE, &out->db));
+    for (size_t i = 0; out->db && !options->retune && i < out->task_count; i++)
+        TRY(ledger_find_finished(out, &out->tasks[i]));
+
+    if (tuning_count(out, TASK_WAITING) > 0) {
+        TRY(compile_pool_open((int)options->jobs, &out->pool));
+        TRY(describe_run(out));
+        if (options->trials)
+            TRY(trial_log_open(options->trials, &out->trials));
+    }
+    return out->db ? CKTUNE_OK : db_open(path, DB_CREATE, &out->db);
+}
+
+void tuning_close(struct tuning *tuning)
+{
+    compile_pool_close(tuning->pool);
+    db_close(tuning->db);
+    if (tuning->trials)
+        (void)fclose(tuning->trials);
+    for (size_t i = 0; i < tuning->task_count; i++)
+        stored_problem_free(&tuning->tasks[i].stored);
+    free(tuning->tasks);
+    free(tuning->search);
+    *tuning = (struct tuning){0};
+}

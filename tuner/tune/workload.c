@@ -1,0 +1,151 @@
+/* Turns the options into a target, GPUs and problems. */
+#include "tuner/tune/workload.h"
+
+#include "tuner/commands/commands.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+
+static bool is_same_target(const struct target *a, const struct target *b)
+{
+    return a->architecture == b->architecture && a->compute_units == b->compute_units &&
+           strcmp(a->model, b->model) == 0;
+}
+
+/* Adds a GPU that is of the target asked for, and like those before it. */
+static cktune_status add_gpu(const struct options *options, int ordinal, struct workload *out)
+{
+    struct gpu gpu;
+    TRY(driver_describe(ordinal, &gpu));
+    const struct architecture *architecture = gpu.target.architecture;
+    if (options->arch && architecture != out->target.architecture)
+        return failure(CKTUNE_ERROR_NO_DEVICE, "GPU %d is %s, not %s", ordinal, architecture->name,
+                       out->target.architecture->name);
+    if (options->compute_units && options->compute_units != gpu.target.compute_units)
+        return failure(CKTUNE_ERROR_NO_DEVICE, "GPU %d has %d compute units, not %d", ordinal,
+                       gpu.target.compute_units, (int)options->compute_units);
+    if (out->gpu_count == MOST_GPUS)
+        return failure(CKTUNE_ERROR_ARGUMENT, "one run takes %d GPUs at most", MOST_GPUS);
+    if (out->gpu_count > 0 && !is_same_target(&gpu.target, &out->gpu.target))
+        return failure(CKTUNE_ERROR_ARGUMENT,
+                       "GPUs %d and %d differ, so their times do not compare; tune on each apart",
+                       out->ordinals[0], ordinal);
+    if (out->gpu_count == 0)
+        out->gpu = gpu;
+    out->ordinals[out->gpu_count++] = ordinal;
+    return CKTUNE_OK;
+}
+
+static cktune_status add_listed_gpus(const struct options *options, struct workload *out)
+{
+    for (const char *at = options->devices;; at++) {
+        char *end = NULL;
+        long ordinal = strtol(at, &end, 10);
+        if (!isdigit((unsigned char)*at) || ordinal > INT16_MAX || (*end && *end != ','))
+            return failure(CKTUNE_ERROR_ARGUMENT,
+                           "--devices is \"%s\", not `all` or numbers such as 0,2",
+                           options->devices);
+        for (size_t i = 0; i < out->gpu_count; i++)
+            if (out->ordinals[i] == ordinal)
+                return failure(CKTUNE_ERROR_ARGUMENT, "--devices has GPU %ld twice", ordinal);
+        TRY(add_gpu(options, (int)ordinal, out));
+        if (!*end)
+            return CKTUNE_OK;
+        at = end;
+    }
+}
+
+static cktune_status add_matching_gpus(const struct options *options, struct workload *out)
+{
+    int count = 0;
+    cktune_status status = driver_count(&count);
+    for (int ordinal = 0; ordinal < count; ordinal++) {
+        status = add_gpu(options, ordinal, out);
+        if (status != CKTUNE_OK && options->devices && out->gpu_count > 0)
+            notice("GPU %d is left out: %s", ordinal, cktune_message());
+    }
+    return out->gpu_count > 0 ? CKTUNE_OK : status;
+}
+
+static cktune_status find_target(const struct options *options, int64_t turn, struct workload *out)
+{
+    if (options->arch)
+        TRY(target_make(options->arch, (int)options->compute_units, NULL, &out->target));
+    if (options->devices && strcmp(options->devices, "all") != 0) {
+        TRY(add_listed_gpus(options, out));
+    } else if (add_matching_gpus(options, out) != CKTUNE_OK) {
+        if (options->require_gpu || options->devices)
+            return failure(CKTUNE_ERROR_NO_DEVICE, "%s needs a GPU: %s",
+                           options->devices ? "--devices" : "--require-gpu", cktune_message());
+        if (!options->arch)
+            return failure(CKTUNE_ERROR_NO_DEVICE, "name an architecture, as in --arch gfx950: %s",
+                           cktune_message());
+        return CKTUNE_OK;
+    } else if (!options->devices) {
+        out->ordinals[0] = out->ordinals[(size_t)turn % out->gpu_count];
+        out->gpu_count = 1;
+    }
+    out->target = out->gpu.target;
+    return CKTUNE_OK;
+}
+
+cktune_status workload_read(const struct options *options, int64_t turn, struct workload *out)
+{
+    *out = (struct workload){0};
+    for (size_t i = 0; i < options->setting_count; i++)
+        TRY(setting_check(&options->settings[i]));
+    TRY(find_target(options, turn, out));
+    TRY(list_read(options->problems, options->problem_count, &options->list, &out->list));
+    for (size_t i = 0; i < out->list.count; i++)
+        architecture_adopt_dialect(out->target.architecture, &out->list.items[i].problem);
+    return CKTUNE_OK;
+}
+
+void workload_free(struct workload *workload)
+{
+    list_free(&workload->list);
+}
+
+static double product_elements(int64_t m, int64_t n, int64_t k)
+{
+    return (double)m * (double)k + (double)k * (double)n + (double)m * (double)n;
+}
+
+static double convolution_elements(const cktune_problem *problem)
+{
+    const cktune_convolution *geometry = &problem->convolution;
+    double input = (double)problem->batch * (double)geometry->in_channels;
+    double output = (double)problem->batch * (double)geometry->out_channels;
+    double filter =
+        (double)geometry->in_channels * (double)geometry->out_channels / (double)geometry->groups;
+    for (int axis = 0; axis < geometry->rank; axis++) {
+        input *= (double)geometry->input[axis];
+        output *= (double)convolution_output(geometry, axis);
+        filter *= (double)geometry->filter[axis];
+    }
+    return input + output + filter;
+}
+
+static double problem_elements(const cktune_problem *problem)
+{
+    if (is_convolution(problem->operation))
+        return convolution_elements(problem);
+    if (!problem->groups)
+        return fmax((double)problem->batch, 1) *
+               product_elements(problem->m, problem->n, problem->k);
+    double sum = 0;
+    for (int64_t i = 0; i < problem->group_count; i++)
+        sum += product_elements(problem->groups[i].m, problem->groups[i].n, problem->groups[i].k);
+    return sum;
+}
+
+double rough_time_us(const cktune_problem *problem)
+{
+    const double launch_us = 3;
+    const double bytes_per_us = 3e6;
+    const double flops_per_us_in_8_bits = 1.4e9;
+    double element_bytes = type_bits((cktune_type)problem->a.type) / 8.0;
+    return launch_us + element_bytes * fmax(problem_elements(problem) / bytes_per_us,
+                                            problem_flops(problem) / flops_per_us_in_8_bits);
+}
