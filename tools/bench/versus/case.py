@@ -1,0 +1,92 @@
+"""What the benchmark needs of one problem, and the tensors that both kinds of problem use."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from cktune import Buffers, Pointers, Row
+
+DTYPES = {
+    "fp32": torch.float32,
+    "fp16": torch.float16,
+    "bf16": torch.bfloat16,
+    "fp8": torch.float8_e4m3fn,
+    "bf8": torch.float8_e5m2,
+    "fp8_fnuz": torch.float8_e4m3fnuz,
+    "bf8_fnuz": torch.float8_e5m2fnuz,
+    "int8": torch.int8,
+    "int32": torch.int32,
+}
+
+Call = Callable[[], torch.Tensor]
+
+
+@dataclass
+class Operands:
+    """One of the sets that the calls rotate through. `d` is our output; PyTorch makes its own."""
+
+    a: torch.Tensor
+    b: torch.Tensor
+    d: torch.Tensor
+    bias: torch.Tensor | None = None
+    scale_a: torch.Tensor | None = None
+    scale_b: torch.Tensor | None = None
+
+    def pointers(self) -> Pointers:
+        tensors = vars(self).items()
+        return Pointers(**{name: value.data_ptr() for name, value in tensors if value is not None})
+
+
+class Case(ABC):
+    """A problem as tensors."""
+
+    flops: float
+    least_bytes: float  # each input read once and the output written once
+
+    def __init__(self, row: Row, device: str) -> None:
+        if row.dtype not in DTYPES or row.scale == "mx" or row.packing != "plain":
+            raise NotImplementedError("there is no baseline for fp4, mx scales or shuffled weights")
+        self.row = row
+        self.device = device
+        self.dtype = DTYPES[row.dtype]
+        self.out_dtype = DTYPES[row.out_dtype]
+
+    @abstractmethod
+    def draw(self) -> Operands:
+        """Fresh random inputs, and a poisoned output."""
+
+    @abstractmethod
+    def reference(self, operands: Operands) -> torch.Tensor:
+        """The result in fp64."""
+
+    @abstractmethod
+    def baselines(self, operands: Operands) -> Sequence[Call]:
+        """PyTorch's call, in each spelling that some version wants. The first right one counts."""
+
+    def buffers(self, operands: Operands) -> Buffers:
+        return Buffers(pointers=operands.pointers())
+
+    def random(self, count: int, dtype: torch.dtype) -> torch.Tensor:
+        if not dtype.is_floating_point:
+            return torch.randint(-127, 128, (count,), dtype=dtype, device=self.device)
+        drawn = torch.float16 if dtype.itemsize == 1 else dtype
+        return torch.randn(count, dtype=drawn, device=self.device).to(dtype)
+
+    def poisoned(self, count: int, dtype: torch.dtype) -> torch.Tensor:
+        shape = (count * dtype.itemsize,)
+        return torch.full(shape, 0xFF, dtype=torch.uint8, device=self.device).view(dtype)
+
+    def activate(self, sums: torch.Tensor) -> torch.Tensor:
+        if self.row.activation == "gelu":
+            return torch.nn.functional.gelu(sums, approximate="tanh")
+        if self.row.activation == "identity":
+            return sums
+        return getattr(torch.nn.functional, self.row.activation)(sums)
+
+
+def relative_error(result: torch.Tensor, reference: torch.Tensor) -> float:
+    """By norm. NaN if the result holds one."""
+    difference = (result.double().reshape(reference.shape) - reference).norm()
+    return float(difference / reference.norm().clamp_min(1e-300))

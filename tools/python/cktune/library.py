@@ -1,0 +1,144 @@
+"""Open, bind, look up and launch, with a failed call as an exception."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint32, c_void_p
+from typing import Any
+
+from . import native
+
+_HANDLE = POINTER(c_void_p)
+_CHOICE = POINTER(native.Choice)
+_PROBLEM = POINTER(native.Problem)
+
+# Each function's result, then its parameters.
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "message": (c_char_p,),
+    "version": (c_char_p,),
+    "open": (c_int, c_char_p, c_uint32, _HANDLE),
+    "close": (None, c_void_p),
+    "bind_device": (c_int, c_void_p, c_int, _HANDLE),
+    "bind_target": (c_int, c_void_p, c_char_p, c_int, c_char_p, _HANDLE),
+    "unbind": (None, c_void_p),
+    "lookup": (c_int, c_void_p, _PROBLEM, POINTER(native.Constraints), _CHOICE),
+    "choice_instance": (c_int, _CHOICE, c_char_p, c_size_t),
+    "load": (c_int, _CHOICE),
+    "launch": (c_int, _CHOICE, _PROBLEM, POINTER(native.Buffers), c_void_p),
+}
+
+
+class Error(RuntimeError):
+    """A failed call, with its cktune_status and its message."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Library:
+    """libcktune with its databases open. Closing it closes its bindings too."""
+
+    def __init__(
+        self,
+        database: str | os.PathLike[str] | None = None,
+        *,
+        own_only: bool = False,
+        path: str | os.PathLike[str] = "libcktune.so",
+    ) -> None:
+        self._native = ctypes.CDLL(os.fspath(path))
+        for name, (result, *parameters) in _SIGNATURES.items():
+            function = getattr(self._native, f"cktune_{name}")
+            function.restype, function.argtypes = result, parameters
+        self._handle = c_void_p()
+        self._bindings: list[Binding] = []
+        name_bytes = None if database is None else os.fsencode(database)
+        self.call("open", name_bytes, native.OPEN_OWN_ONLY if own_only else 0, self._handle)
+
+    def call(self, name: str, *arguments: Any) -> None:
+        """Calls cktune_<name>, and raises if it returns an error."""
+        status = getattr(self._native, f"cktune_{name}")(*arguments)
+        if status:
+            raise Error(status, self._native.cktune_message().decode(errors="replace"))
+
+    @property
+    def version(self) -> str:
+        return str(self._native.cktune_version().decode())
+
+    def bind_device(self, device: int = 0) -> Binding:
+        return self._bind("bind_device", device)
+
+    def bind_target(self, architecture: str, compute_units: int = 0, model: str = "") -> Binding:
+        """For lookups alone."""
+        return self._bind(
+            "bind_target", architecture.encode(), compute_units, model.encode() or None
+        )
+
+    def _bind(self, name: str, *arguments: Any) -> Binding:
+        handle = c_void_p()
+        self.call(name, self._handle, *arguments, handle)
+        self._bindings.append(Binding(self, handle))
+        return self._bindings[-1]
+
+    def close(self) -> None:
+        for binding in self._bindings:
+            binding.close()
+        self.call("close", self._handle)
+        self._handle.value = None
+
+    def __enter__(self) -> Library:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Binding:
+    """The databases as one GPU or named target sees them."""
+
+    def __init__(self, library: Library, handle: c_void_p) -> None:
+        self._library = library
+        self._handle = handle
+
+    def call(self, name: str, *arguments: Any) -> None:
+        """As Library.call, but never with a choice whose binding has gone."""
+        if not self._handle:
+            raise ValueError("the binding is closed")
+        self._library.call(name, *arguments)
+
+    def lookup(
+        self, problem: native.Problem, constraints: native.Constraints | None = None
+    ) -> Choice:
+        choice = native.Choice()
+        self.call("lookup", self._handle, problem, constraints, choice)
+        return Choice(self, choice)
+
+    def close(self) -> None:
+        """Unloads its kernels, so their launches and graphs must be done with."""
+        self._library.call("unbind", self._handle)
+        self._handle.value = None
+
+
+class Choice:
+    """What a lookup chose."""
+
+    def __init__(self, binding: Binding, choice: native.Choice) -> None:
+        self._binding = binding
+        self._choice = choice
+        self.match: str = native.MATCHES[choice.match]
+        self.basis: str = native.BASES[choice.basis]
+        self.time_us: float = choice.time_us
+        self.workspace_bytes: int = choice.workspace_bytes
+
+    @property
+    def instance(self) -> str:
+        text = ctypes.create_string_buffer(native.INSTANCE_BYTES)
+        self._binding.call("choice_instance", self._choice, text, len(text))
+        return text.value.decode()
+
+    def load(self) -> None:
+        self._binding.call("load", self._choice)
+
+    def launch(self, problem: native.Problem, buffers: native.Buffers, stream: int = 0) -> None:
+        self._binding.call("launch", self._choice, problem, buffers, stream)

@@ -1,0 +1,123 @@
+"""The structs and enums of <cktune/cktune.h>. A test holds them to that header."""
+
+import ctypes
+from ctypes import POINTER, c_double, c_float, c_int32, c_int64, c_size_t, c_uint64, c_void_p
+from typing import Any
+
+# Each enum's names, in the order of its values.
+OPERATIONS = (
+    "gemm",
+    "batched_gemm",
+    "grouped_gemm",
+    "conv_fwd",
+    "conv_bwd_data",
+    "conv_bwd_weight",
+)
+TYPES = (
+    "type_none",
+    "fp32",
+    "fp16",
+    "bf16",
+    "fp8",
+    "bf8",
+    "fp8_fnuz",
+    "bf8_fnuz",
+    "int8",
+    "int32",
+    "fp4",
+    "e8m0",
+)
+LAYOUTS = ("row_major", "column_major", "nhwc", "nchw")
+PACKINGS = ("plain", "shuffled")
+ACTIVATIONS = ("identity", "relu", "gelu", "silu")
+MATCHES = ("none", "fallback", "nearest", "exact")
+BASES = ("estimated", "measured")
+
+PACKED = -1
+MAX_RANK = 3
+INSTANCE_BYTES = 512
+OPEN_OWN_ONLY = 1
+
+
+def _of(kind: Any, names: str) -> list[tuple[str, Any]]:
+    return [(name, kind) for name in names.split()]
+
+
+class Sized(ctypes.Structure):
+    """A struct that begins with its own size."""
+
+    def __init__(self, **fields: Any) -> None:
+        super().__init__(size=ctypes.sizeof(self), **fields)
+
+
+class Scale(ctypes.Structure):
+    _fields_ = _of(c_int32, "type order block_outer block_k")
+
+
+class Operand(ctypes.Structure):
+    _fields_ = (
+        *_of(c_int32, "type layout packing"),
+        ("reserved", c_int32 * 3),
+        ("scale", Scale),
+        *_of(c_int64, "leading_dimension batch_stride"),
+    )
+
+
+class Group(ctypes.Structure):
+    _fields_ = _of(c_int64, "m n k lda ldb ldd")
+
+
+class Convolution(ctypes.Structure):
+    _fields_ = (
+        *_of(c_int64, "rank groups in_channels out_channels"),
+        *_of(c_int64 * MAX_RANK, "input filter stride dilation pad pad_right"),
+    )
+
+
+class Problem(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        *_of(c_int32, "operation bias activation row_alignment"),
+        *_of(Operand, "a b d"),
+        *_of(c_int64, "m n k batch group_count"),
+        ("groups", POINTER(Group)),
+        ("convolution", Convolution),
+    )
+
+
+class Constraints(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        *_of(c_int32, "limit_workspace alignment_bytes"),
+        ("workspace_bytes", c_int64),
+        *_of(c_int32, "determinism least_match least_verified reserved"),
+    )
+
+
+class Choice(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        *_of(c_int32, "match basis verified alignment_bytes"),
+        ("workspace_bytes", c_int64),
+        ("time_us", c_double),
+        ("opaque", c_uint64 * 8),
+    )
+
+
+class Pointers(ctypes.Structure):
+    _fields_ = _of(c_void_p, "a b c d bias scale_a scale_b reserved")
+
+
+class Buffers(Sized):
+    _fields_ = (
+        ("size", c_size_t),
+        ("pointers", Pointers),
+        *_of(c_float, "alpha beta"),
+        ("workspace", c_void_p),
+        ("workspace_bytes", c_int64),
+        ("groups", POINTER(Pointers)),
+        ("group_ends", c_void_p),
+    )
+
+    def __init__(self, **fields: Any) -> None:
+        super().__init__(**{"alpha": 1.0, **fields})
