@@ -27,7 +27,7 @@ DEVICE int wave_index()
 /* ---- Order ---- */
 
 /* Orders reads and writes of shared memory in the block. Loads stay in flight across it. */
-DEVICE void block_barrier()
+template <int BLOCK = THREADS> DEVICE void block_barrier()
 {
     __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup", "local");
     __builtin_amdgcn_s_barrier();

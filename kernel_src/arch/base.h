@@ -25,13 +25,15 @@ template <int BYTES> struct packet {
     uint32 word[(BYTES + 3) / 4];
 };
 
+template <bool FIRST, typename IF, typename ELSE> struct either {
+    typedef IF type;
+};
+template <typename IF, typename ELSE> struct either<false, IF, ELSE> {
+    typedef ELSE type;
+};
+
 /* The type that products of TYPE are summed in. */
-template <element_type TYPE> struct sum_of {
-    typedef float type;
-};
-template <> struct sum_of<TYPE_INT8> {
-    typedef int type;
-};
+template <element_type TYPE> using sum_of = either<TYPE == TYPE_INT8, int, float>;
 
 /* Each architecture's header gives `matrix<TYPE, SIZE>`, its matrix instruction on one wave:
  *

@@ -3,8 +3,6 @@
 
 #include "arch/cdna.h"
 
-#define HAS_DIRECT_LOADS
-
 constexpr int SHARED_BANKS = 64;
 
 /* As buffer_load(), but lane l's 16 bytes land at `wave_address` + 16 l, some time later. */

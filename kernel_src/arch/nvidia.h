@@ -5,8 +5,6 @@
 
 #include "arch/fma.h"
 
-#define HAS_DIRECT_LOADS
-
 constexpr int WAVE_LANES = 32;
 constexpr int SHARED_BANKS = 32;
 
@@ -21,9 +19,9 @@ DEVICE int wave_index()
     return shuffle((uint32)thread_index() / WAVE_LANES, 0);
 }
 
-DEVICE void block_barrier()
+template <int BLOCK = THREADS> DEVICE void block_barrier()
 {
-    bar_sync(0, THREADS);
+    bar_sync(0, BLOCK);
 }
 
 DEVICE void wave_barrier()

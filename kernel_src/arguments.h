@@ -1,0 +1,129 @@
+/* What the host passes to the kernels: the one file that both include. Sizes and strides count
+ * elements as they are stored, so two fp4 values are one. */
+#pragma once
+
+/* For 0 <= n < 2^31, n / value is (n * multiplier / 2^32 + n) >> shift. */
+struct divisor {
+    int value;
+    unsigned multiplier, shift;
+};
+
+/* Where one product lies. Each `ld` is the distance from one line of a matrix to the next. */
+struct matrices {
+    const char *a, *b, *c;
+    char *d;
+    const char *bias, *scale_a, *scale_b;
+    long long lda, ldb, ldd;
+    int m, n, k;
+    int first_tile; /* in a table of groups */
+};
+
+/* Distances between an operand's scales, in scales. */
+struct scale_strides {
+    int outer, k;
+    long long member;
+};
+
+/* How the tiles are shared out. A member is one product of a batch or of a group of products. */
+struct schedule {
+    int tiles;            /* of all members */
+    int tiles_m, tiles_n; /* of one member */
+    int order;            /* rows of tiles that are walked together, column by column */
+    int dies;             /* that consecutive blocks are dealt to */
+    int workers;          /* blocks, or clusters of them, in the grid */
+    int split_k;
+    int parts; /* that sum to one tile: split_k for each piece that k is cut into */
+
+    /* Stream-K: the steps of the tiles from `whole_tiles` on are dealt out `share` to a worker. */
+    int whole_tiles, steps, share;
+    int prefetch; /* steps that the hopper family hints to L2 before its inputs are ready */
+
+    char *partial_sums;
+    int *counters;
+};
+
+struct product_arguments {
+    struct matrices first; /* member 0 */
+    long long stride_a, stride_b, stride_d; /* from one member to the next */
+    struct scale_strides scales_a, scales_b;
+    float alpha, beta;
+    struct schedule schedule;
+};
+
+/* As many as keep a kernel's arguments within 4 KiB. */
+#define LISTED_GROUPS 32
+
+struct grouped_arguments {
+    struct product_arguments product;
+    int count;
+    const int *ends;              /* of each group's rows; or */
+    const struct matrices *table; /* of the groups that are not empty, in the workspace; or */
+    const char *maps;             /* (with the tensor maps of A and B for each) */
+    struct matrices listed[LISTED_GROUPS]; /* the same here */
+};
+
+/* The hopper family's arguments begin with tensor maps: of A, B, D and D's last columns, or of A and
+ * B for each listed group. Hopper takes 32 KiB of arguments. */
+#define PLAIN_MAPS 4
+#define LISTED_MAPS (2 * LISTED_GROUPS)
+
+/* One spatial axis. The product walks `pixels` and taps, and gathers from a tensor of `source`. */
+struct conv_axis {
+    struct divisor pixels;
+    struct divisor taps[2]; /* backward-data: a phase has one of two counts of taps */
+    int source;
+    int pixel_step, tap_step; /* in the source */
+    int input, filter, stride, dilation, pad;
+
+    /* Backward-data: a phase's taps are `tap_period` apart, and `inverse` is that of
+     * dilation / common modulo the period, where `common` divides both stride and dilation. */
+    int tap_period, common, inverse;
+    int lowest; /* source coordinate of any first tap: the corner of TMA's bounding box */
+};
+
+/* The same for all three directions. */
+struct conv_arguments {
+    struct product_arguments product;
+    struct conv_axis axis[3]; /* the innermost first */
+    struct divisor tap_span;  /* indices that the product gives each tap: `channels` or more */
+    int channels;             /* gathered for each tap */
+    int tap_pitch;            /* elements from one tap to the next, in the filter that is read */
+    int group_in;             /* input channels of a group, as D has them */
+    int groups, phases;
+    int images, pieces; /* split-N */
+    int image_pixels;   /* that the product walks */
+    long long image_a, image_b, image_d; /* elements from one image to the next */
+};
+
+/* Copies `count` matrices so that their lines are dense and aligned, and pads them with zeros. */
+struct repack_job {
+    const char *from;
+    char *to;
+    long long from_matrix, from_line, from_element; /* strides; a line's or an element's is 1 */
+    long long pitch;                                /* of the lines written */
+    long long lines, blocks;
+    int length, count;
+};
+
+struct repack_arguments {
+    struct repack_job jobs[2];
+};
+
+struct clear_arguments {
+    char *to;
+    long long vectors; /* of 16 bytes */
+};
+
+#define TABLE_WORDS 1000
+
+struct table_arguments {
+    char *to;
+    int words;
+    unsigned word[TABLE_WORDS];
+};
+
+/* Threads in a block of each pass, and what they cover. */
+#define PASS_THREADS 256
+#define REPACK_VECTORS 4 /* of 16 bytes, for each thread */
+#define REPACK_SQUARE 64 /* elements along each side, in a transposition */
+#define REDUCE_THREADS 128

@@ -1,0 +1,143 @@
+/* From sums to D: scales, alpha, beta, bias, activation and conversion. */
+#pragma once
+
+#include "parameters.h"
+
+constexpr bool SCALED_AFTER = SCALE == SCALE_TENSOR || SCALE == SCALE_ROW;
+constexpr int RUN_BYTES = VECTOR_D * OUTPUT_BYTES;
+
+/* Sums that are neighbours in D's memory, and leave in one access. */
+struct run {
+    sum_type sum[VECTOR_D];
+};
+
+DEVICE uint32 sum_bits(float sum)
+{
+    return float_bits(sum);
+}
+
+DEVICE uint32 sum_bits(int sum)
+{
+    return sum;
+}
+
+DEVICE sum_type bits_sum(uint32 bits)
+{
+    return INPUT_TYPE == TYPE_INT8 ? (sum_type)(int)bits : (sum_type)bits_float(bits);
+}
+
+DEVICE float read_scale(const char *scales, int64 index)
+{
+    return bits_float(global_read<4>(scales + 4 * index).word[0]);
+}
+
+/* Alpha, with what scales a whole row of D. */
+DEVICE float row_factor(const product_arguments &product, const member &of, int row)
+{
+    if (SCALE == SCALE_TENSOR)
+        return product.alpha * read_scale(of.scale_a, 0) * read_scale(of.scale_b, 0);
+    return SCALE == SCALE_ROW ? product.alpha * read_scale(of.scale_a, row) : product.alpha;
+}
+
+DEVICE float column_factor(const member &of, int column)
+{
+    return SCALE == SCALE_ROW ? read_scale(of.scale_b, column) : 1.0f;
+}
+
+template <int BYTES> DEVICE float output_value(packet<BYTES> values, int index)
+{
+    if (OUTPUT_BYTES == 4)
+        return bits_float(values.word[index]);
+    const uint32 bits = values.word[index / 2] >> 16 * (index % 2);
+    return OUTPUT_TYPE == TYPE_FP16 ? unpack_fp16(bits) : bits_float(bits << 16);
+}
+
+DEVICE uint32 pack_output(float low, float high)
+{
+    return OUTPUT_TYPE == TYPE_FP16 ? pack_fp16(low, high) : pack_bf16(low, high);
+}
+
+/* Both smooth activations are x times a sigmoid: (1 + tanh u) / 2 is the sigmoid of 2u. */
+DEVICE float activate(float x)
+{
+    constexpr float LOG2_E = 1.44269504f, GELU = 2 * 0.797884561f * LOG2_E;
+    if (ACTIVATION == ACTIVATION_RELU)
+        return x < 0 ? 0 : x;
+    if (ACTIVATION == ACTIVATION_GELU)
+        return x * reciprocal(1 + power_of_two(x * multiply_add(x * x, -0.044715f * GELU, -GELU)));
+    if (ACTIVATION == ACTIVATION_SILU)
+        return x * reciprocal(1 + power_of_two(-LOG2_E * x));
+    return x;
+}
+
+constexpr int BIAS_BYTES = D_ROW_MAJOR ? RUN_BYTES : OUTPUT_BYTES;
+
+DEVICE packet<RUN_BYTES> integer_run(const product_arguments &product, const run &sums,
+                                     packet<RUN_BYTES> c, packet<BIAS_BYTES> bias)
+{
+    packet<RUN_BYTES> result;
+    UNROLL
+    for (int i = 0; i < RUN_BYTES / 4; i++) {
+        const uint32 value = (uint32)(int)product.alpha * sum_bits(sums.sum[i]) +
+                             (uint32)(int)product.beta * c.word[i] + bias.word[D_ROW_MAJOR ? i : 0];
+        result.word[i] = ACTIVATION == ACTIVATION_RELU && (int)value < 0 ? 0 : value;
+    }
+    return result;
+}
+
+DEVICE packet<RUN_BYTES> real_run(const product_arguments &product, const member &of, int row,
+                                  int column, const run &sums, packet<RUN_BYTES> c,
+                                  packet<BIAS_BYTES> bias)
+{
+    const bool by_element = SCALE == SCALE_ROW;
+    const float common = D_ROW_MAJOR || !by_element ? row_factor(product, of, row)
+                                                    : column_factor(of, column);
+    float value[VECTOR_D];
+    UNROLL
+    for (int i = 0; i < VECTOR_D; i++) {
+        value[i] = (float)sums.sum[i] * common;
+        if (by_element)
+            value[i] *= D_ROW_MAJOR ? column_factor(of, column + i) : row_factor(product, of, row + i);
+        if (BIAS)
+            value[i] += output_value(bias, D_ROW_MAJOR ? i : 0);
+    }
+    if (product.beta != 0) {
+        UNROLL
+        for (int i = 0; i < VECTOR_D; i++)
+            value[i] = multiply_add(product.beta, output_value(c, i), value[i]);
+    }
+
+    packet<RUN_BYTES> result;
+    UNROLL
+    for (int i = 0; i < (RUN_BYTES + 3) / 4; i++)
+        result.word[i] = OUTPUT_BYTES == 4 ? float_bits(activate(value[i]))
+                                           : pack_output(activate(value[2 * i % VECTOR_D]),
+                                                         activate(value[(2 * i + 1) % VECTOR_D]));
+    return result;
+}
+
+/* A run lies wholly inside the product or wholly outside. */
+DEVICE bool is_inside(const member &of, int row, int column)
+{
+    return (!PAD_M || row < of.m) && (!PAD_N || column < of.n);
+}
+
+/* Stores the run that starts at an element inside the product. */
+DEVICE void finish(const kernel_arguments &arguments, const member &of, int row, int column,
+                   const run &sums)
+{
+    const product_arguments &product = arguments.product;
+    int64 offset;
+    if (!output_offset(arguments, of, row, column, offset))
+        return;
+
+    packet<RUN_BYTES> c = {};
+    packet<BIAS_BYTES> bias = {};
+    if (product.beta != 0)
+        c = global_read<RUN_BYTES>(of.c + offset * OUTPUT_BYTES);
+    if (BIAS)
+        bias = global_read<BIAS_BYTES>(of.bias + (int64)column * OUTPUT_BYTES);
+    global_write(of.d + offset * OUTPUT_BYTES,
+                 OUTPUT_TYPE == TYPE_INT32 ? integer_run(product, sums, c, bias)
+                                           : real_run(product, of, row, column, sums, c, bias));
+}

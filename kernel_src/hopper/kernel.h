@@ -1,0 +1,101 @@
+/* The hopper family: a producer fills a ring of tiles by TMA, and consumer warpgroups multiply them
+ * with wgmma. Clusters share operands by multicast, or split k. */
+#pragma once
+
+#include "hopper/producer.h"
+#include "hopper/store_tma.h"
+#include "passes.h"
+
+DEVICE void set_up_barriers(ring at)
+{
+    UNROLL
+    for (at.stage = 0; at.stage < STAGES; at.stage++) {
+        mbarrier_init(at.full(), 1);
+        mbarrier_init(at.empty(), 4 * TEAM * CLUSTER_BLOCKS);
+    }
+    mbarrier_init(at.turn(0), 4);
+    mbarrier_init(at.turn(1), 4);
+    fence_mbarrier_init();
+}
+
+DEVICE void consume(const hopper_arguments &all, ring at, cursor next, work item, bool working,
+                    int wave)
+{
+    const kernel_arguments &arguments = all.rest;
+    const int consumer = wave / 4, warp = wave % 4;
+    const int first_row = IN_TURNS ? 0 : consumer * 64 * BANDS;
+    const uint32 staging = at.shared + STAGING_OFFSET + consumer * STAGING_BYTES;
+    const bool by_tma = TMA_STORES && arguments.product.beta == 0;
+    tma_storer storer = {all, staging, at.shared + FACTORS_OFFSET + consumer * FACTOR_BYTES, consumer, warp};
+
+    for (int count = 0; working; working = next_work(arguments, next, item), count++) {
+        if (IN_TURNS && count % 2 != consumer) {
+            at.skip(item.steps);
+            continue;
+        }
+        if (by_tma)
+            storer.by.read(arguments.product, item, first_row);
+        if (IN_TURNS)
+            mbarrier_wait(at.turn(consumer), (count / 2 + 1 - consumer) % 2);
+
+        consumer_sums sums;
+        multiply(sums, at, item, first_row, consumer);
+        if (REDUCTION == REDUCTION_CLUSTER)
+            return join_in_cluster(arguments, item, sums, at.shared, first_row, warp);
+        if (by_tma)
+            storer.store(item, sums, first_row);
+        else
+            store_directly(arguments, item, sums, staging, first_row, warp);
+    }
+    if (TMA_STORES)
+        tma_store_wait_read<0>();
+}
+
+KERNEL(cktune_product, hopper_arguments, THREADS, BLOCKS_PER_UNIT)
+{
+    /* Where the arguments say all, the first work is found while the kernel ahead still runs. */
+    constexpr bool KNOWN_AHEAD = OPERATION != OP_GROUPED_GEMM || GROUPS == GROUPS_LISTED;
+    SHARED_MEMORY(shared, SHARED_BYTES);
+    const ring start = {shared, 0, 0};
+    const int wave = wave_index();
+    const bool producer = thread_index() == CONSUMERS * WARPGROUP;
+    if (thread_index() < PLAIN_MAPS - !LAST_CHUNK_WIDE && OPERATION != OP_GROUPED_GEMM &&
+        (thread_index() < 2 || (TMA_STORES && (thread_index() == 3 || WGMMA_N >= 64))))
+        prefetch_tensor_map(&arguments.maps[thread_index()]);
+    if (thread_index() == WAVE_LANES)
+        set_up_barriers(start);
+
+    if (!KNOWN_AHEAD)
+        await_inputs();
+    cursor next = first_work(arguments.rest.product.schedule, (uint32)block_index() / CLUSTER_BLOCKS);
+    work item;
+    const bool working = next_work(arguments.rest, next, item);
+    if (KNOWN_AHEAD && working && producer)
+        hint_first_tiles(arguments, item);
+
+    if (CLUSTER_BLOCKS > 1) {
+        cluster_arrive();
+        cluster_wait();
+    } else {
+        block_barrier();
+    }
+    if (KNOWN_AHEAD)
+        await_inputs();
+
+    if (wave >= 4 * CONSUMERS) {
+        if constexpr (CONSUMER_REGISTERS > 0)
+            setmaxnreg_decrease<PRODUCER_REGISTERS>();
+        if (producer)
+            produce(arguments, start, next, item, working);
+    } else {
+        if constexpr (CONSUMER_REGISTERS > 0)
+            setmaxnreg_increase<CONSUMER_REGISTERS>();
+        consume(arguments, start, next, item, working, wave);
+    }
+
+    /* No block may end while another can still signal it. */
+    if (CLUSTER_BLOCKS > 1) {
+        cluster_arrive_relaxed();
+        cluster_wait();
+    }
+}

@@ -1,0 +1,182 @@
+/* A consumer's main loop: wgmma straight from the ring. */
+#pragma once
+
+#include "arch/ptx_wgmma.h"
+#include "epilogue.h"
+#include "hopper/layout.h"
+
+/* Sum i of a band lies at tall row thread_row() + 8 (i / 2 % 2), and at wide row
+ * thread_column() + 8 (i / 4) + i % 2. */
+struct consumer_sums {
+    sum_type of[BANDS][SUMS];
+};
+
+DEVICE int thread_row()
+{
+    return (uint32)thread_index() % WARPGROUP / WAVE_LANES * 16 + lane_index() / 4;
+}
+
+DEVICE int thread_column()
+{
+    return lane_index() % 4 * 2;
+}
+
+/* wgmma's view of 32 bytes of k, from `row` on, of the tile at `address`. */
+template <bool IS_A> DEVICE uint64 describe(uint32 address, int row, int slice)
+{
+    typedef tile<IS_A> shape;
+    constexpr uint64 SWIZZLE_128 = 1ull << 62, EIGHT_LINES = 8 * LINE_BYTES / 16ull << 32;
+    constexpr uint64 NEXT_BOX = (shape::K_MAJOR ? 1 : shape::BOX_BYTES / 16) << 16;
+    const uint32 start = address + (IS_A ? 0 : tile<true>::BYTES) +
+                         (shape::K_MAJOR ? row * LINE_BYTES : row / LINE * shape::BOX_BYTES);
+    const uint32 along = shape::K_MAJOR ? slice / 4 * shape::BOX_BYTES + slice % 4 * 32
+                                        : slice * 16 * LINE_BYTES;
+    return SWIZZLE_128 | EIGHT_LINES | ((uint32)NEXT_BOX + start / 16 + along / 16);
+}
+
+/* Descriptors hold only the offset within a block's own shared memory. */
+DEVICE uint32 local_tiles(const ring &at)
+{
+    return (at.shared & 0x3FFFF) + at.stage * STAGE_BYTES;
+}
+
+DEVICE void multiply_slice(sum_type (&sums)[SUMS], uint32 tiles, int row, int slice, bool add)
+{
+    wgmma<INPUT_TYPE, !tile<!SWAP>::K_MAJOR, !tile<SWAP>::K_MAJOR>(
+        sums, describe<!SWAP>(tiles, row, slice), describe<SWAP>(tiles, 0, slice), add);
+}
+
+DEVICE void pin_all(sum_type (&sums)[SUMS])
+{
+    UNROLL
+    for (int i = 0; i < SUMS; i++)
+        pin(sums[i]);
+}
+
+/* Each warp tells every block that loads for it. */
+DEVICE void release_stage(uint32 empty)
+{
+    if (CLUSTER_BLOCKS == 1 && lane_index() == 0)
+        mbarrier_arrive(empty);
+    if (CLUSTER_BLOCKS > 1 && lane_index() < CLUSTER_BLOCKS)
+        mbarrier_arrive_remote(mapa(empty, lane_index()));
+}
+
+DEVICE void pass_turn(const ring &at, int consumer)
+{
+    if (IN_TURNS && lane_index() == 0)
+        mbarrier_arrive(at.turn(consumer ^ 1));
+}
+
+/* One step's instructions stay in flight while the next step's are issued. */
+DEVICE void multiply_directly(consumer_sums &sums, ring &at, int steps, int first_row, int consumer)
+{
+    uint32 in_use = 0;
+    NO_UNROLL
+    for (int step = 0; step < steps; step++, at.advance()) {
+        mbarrier_wait(at.full(), at.parity);
+        wgmma_fence();
+        UNROLL
+        for (int slice = 0; slice < STEP_BYTES / 32; slice++) {
+            UNROLL
+            for (int band = 0; band < BANDS; band++)
+                multiply_slice(sums.of[band], local_tiles(at), first_row + 64 * band, slice, true);
+        }
+        wgmma_commit();
+        wgmma_wait<1>();
+        if (step > 0)
+            release_stage(in_use);
+        in_use = at.empty();
+    }
+    pass_turn(at, consumer);
+    wgmma_wait<0>();
+    UNROLL
+    for (int band = 0; band < BANDS; band++)
+        pin_all(sums.of[band]);
+    if (steps > 0)
+        release_stage(in_use);
+}
+
+/* A thread's block scales for 128 values of k. A has one for each row, and B one for 128 columns,
+ * which a band of B or a tile of B never straddles. */
+struct block_scales {
+    float a[SWAP ? SUMS / 2 : 2 * BANDS], b[SWAP ? BANDS : 1];
+
+    MEMBER void read(const work &item, int first_row, int block)
+    {
+        const member &of = item.of;
+        const corner place = block_corner(item);
+        const int64 blocks = DIVIDE_UP(of.k, 128);
+        block = MIN(block, blocks - 1);
+        UNROLL
+        for (int i = 0; i < (SWAP ? SUMS / 2 : 2 * BANDS); i++) {
+            const int row = place.row + (SWAP ? thread_column() + i / 2 * 8 + i % 2
+                                              : first_row + thread_row() + i / 2 * 64 + i % 2 * 8);
+            a[i] = read_scale(of.scale_a, MIN(row, of.m - 1) * blocks + block);
+        }
+        UNROLL
+        for (int i = 0; i < (SWAP ? BANDS : 1); i++) {
+            const int column = place.column + (SWAP ? first_row + 64 * i : 0);
+            b[i] = read_scale(of.scale_b, MIN(column, of.n - 1) / 128 * blocks + block);
+        }
+    }
+
+    MEMBER float of_sum(int band, int i) const
+    {
+        return SWAP ? a[i / 4 * 2 + i % 2] * b[band] : a[2 * band + i / 2 % 2] * b[0];
+    }
+};
+
+/* fp8 wgmma keeps fewer bits than fp32, so each 128 values of k are summed apart and added in fp32.
+ * Block scales come in at that point. The consumers fill each other's pauses. */
+DEVICE void multiply_promoting(consumer_sums &sums, ring &at, const work &item, int first_row,
+                               int consumer)
+{
+    constexpr int BLOCKS = STEP_BYTES / 128;
+    block_scales scales, next_scales;
+    sum_type part[SUMS] = {};
+    if (SCALE == SCALE_BLOCK && item.steps > 0)
+        next_scales.read(item, first_row, item.first_step * BLOCKS);
+
+    NO_UNROLL
+    for (int step = 0; step < item.steps; step++, at.advance()) {
+        mbarrier_wait(at.full(), at.parity);
+        UNROLL
+        for (int i = 0; i < BLOCKS * BANDS; i++) {
+            const int block = i / BANDS, band = i % BANDS;
+            pin_all(part);
+            wgmma_fence();
+            UNROLL
+            for (int slice = 0; slice < 4; slice++)
+                multiply_slice(part, local_tiles(at), first_row + 64 * band, 4 * block + slice, slice);
+            wgmma_commit();
+            if (SCALE == SCALE_BLOCK && band == 0) {
+                scales = next_scales;
+                next_scales.read(item, first_row, (item.first_step + step) * BLOCKS + block + 1);
+            }
+            wgmma_wait<0>();
+            pin_all(part);
+            if (i + 1 == BLOCKS * BANDS)
+                release_stage(at.empty());
+            UNROLL
+            for (int j = 0; j < SUMS; j++)
+                sums.of[band][j] += SCALE == SCALE_BLOCK ? part[j] * scales.of_sum(band, j) : part[j];
+        }
+    }
+    pass_turn(at, consumer);
+}
+
+DEVICE void multiply(consumer_sums &sums, ring &at, const work &item, int first_row, int consumer)
+{
+    UNROLL
+    for (int band = 0; band < BANDS; band++) {
+        UNROLL
+        for (int i = 0; i < SUMS; i++)
+            sums.of[band][i] = 0;
+        pin_all(sums.of[band]);
+    }
+    if (INPUT_TYPE == TYPE_FP8 || INPUT_TYPE == TYPE_BF8)
+        multiply_promoting(sums, at, item, first_row, consumer);
+    else
+        multiply_directly(sums, at, item.steps, first_row, consumer);
+}

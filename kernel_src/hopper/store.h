@@ -1,0 +1,115 @@
+/* A consumer's sums leave through patches: to D, to the workspace, or to the rest of a cluster that
+ * has split k. */
+#pragma once
+
+#include "hopper/multiply.h"
+#include "patch.h"
+
+DEVICE corner from_tall_and_wide(int tall, int wide)
+{
+    return SWAP ? corner{wide, tall} : corner{tall, wide};
+}
+
+/* Writes a warp's 16 tall rows of WIDE wide rows, from `first_wide` on, at `to` in a patch. */
+template <typename PATCH, int WIDE>
+DEVICE void write_to_patch(uint32 address, const sum_type (&sums)[SUMS], int first_wide, int to_tall)
+{
+    UNROLL
+    for (int i = 0; i < WIDE / 2; i += 2) {
+        const corner at = from_tall_and_wide(to_tall + lane_index() / 4 + i / 2 % 2 * 8,
+                                             i / 4 * 8 + thread_column());
+        PATCH::template write<2, !SWAP>(address, at.row, at.column, sums + first_wide / 2 + i);
+    }
+}
+
+constexpr int PATCH_WIDE = MIN(WGMMA_N, 32), LAST_PATCH_WIDE = WGMMA_N % PATCH_WIDE;
+template <int WIDE> using warp_patch = patch<SWAP ? WIDE : 16, SWAP ? 16 : WIDE>;
+
+template <int WIDE>
+DEVICE void store_patch(const kernel_arguments &arguments, const work &item,
+                        const sum_type (&sums)[SUMS], uint32 address, int tall, int wide)
+{
+    const corner place = block_corner(item), offset = from_tall_and_wide(tall, wide);
+    write_to_patch<warp_patch<WIDE>, WIDE>(address, sums, wide, 0);
+    warp_patch<WIDE>::drain(arguments, item, address,
+                            {place.row + offset.row, place.column + offset.column});
+}
+
+/* Each warp by itself. It takes any D, any beta and any reduction but a cluster's. */
+DEVICE void store_directly(const kernel_arguments &arguments, const work &item,
+                           const consumer_sums &sums, uint32 staging, int first_row, int warp)
+{
+    constexpr int PATCH_BYTES = warp_patch<PATCH_WIDE>::BYTES;
+    static_assert(4 * PATCH_BYTES <= STAGING_BYTES || REDUCTION == REDUCTION_CLUSTER,
+                  "the host has counted too little staging");
+    const uint32 address = staging + warp * PATCH_BYTES;
+    UNROLL
+    for (int band = 0; band < BANDS; band++) {
+        const int tall = first_row + 64 * band + 16 * warp;
+        UNROLL
+        for (int wide = 0; wide + PATCH_WIDE <= WGMMA_N; wide += PATCH_WIDE)
+            store_patch<PATCH_WIDE>(arguments, item, sums.of[band], address, tall, wide);
+        if constexpr (LAST_PATCH_WIDE > 0)
+            store_patch<MAX(LAST_PATCH_WIDE, 8)>(arguments, item, sums.of[band], address, tall,
+                                                 WGMMA_N - LAST_PATCH_WIDE);
+    }
+}
+
+/* A remote read brings four sums. A shorter run picks its own out of those. */
+DEVICE packet<PIECE_BYTES> piece_at(packet<16> values, uint32 address)
+{
+    packet<PIECE_BYTES> piece;
+    if (PIECE_BYTES < 16 && address & 8)
+        values = {{values.word[2], values.word[3]}};
+    if (PIECE_BYTES < 8 && address & 4)
+        values.word[0] = values.word[1];
+    UNROLL
+    for (int i = 0; i < PIECE_SUMS; i++)
+        piece.word[i] = values.word[i];
+    return piece;
+}
+
+/* The blocks of a cluster hold the parts of one tile. Each lays its part over its ring, then adds
+ * up a share of the tile from all of them, in the order of their ranks. */
+DEVICE void join_in_cluster(const kernel_arguments &arguments, const work &item,
+                            const consumer_sums &sums, uint32 shared, int first_row, int warp)
+{
+    typedef patch<TILE_M, TILE_N> whole;
+    constexpr int JOINERS = CONSUMERS * WARPGROUP, BATCH = 4;
+    static_assert(whole::BYTES <= STAGING_OFFSET || REDUCTION != REDUCTION_CLUSTER,
+                  "the ring is too small for a tile of sums");
+    bar_sync(1, JOINERS);
+    UNROLL
+    for (int band = 0; band < BANDS; band++)
+        write_to_patch<whole, WGMMA_N>(shared, sums.of[band], 0, first_row + 64 * band + 16 * warp);
+    cluster_arrive();
+    cluster_wait();
+
+    const int share = DIVIDE_UP(whole::RUNS, item.parts);
+    const int past = MIN((item.part + 1) * share, whole::RUNS);
+    NO_UNROLL
+    for (int index = item.part * share + thread_index(); index < past; index += JOINERS) {
+        const corner at = whole::run_start(index);
+        const int row = item.place.row + at.row, column = item.place.column + at.column;
+        if (!is_inside(item.of, row, column))
+            continue;
+
+        const uint32 address = shared + whole::offset(at.row, at.column);
+        run total = {};
+        NO_UNROLL
+        for (int first = 0; first < item.parts; first += BATCH) {
+            packet<16> values[BATCH * RUN_PIECES] = {};
+            UNROLL
+            for (int i = 0; i < BATCH * RUN_PIECES; i++)
+                if (first + i / RUN_PIECES < item.parts)
+                    values[i] = cluster_read(
+                        mapa((address & ~15) + i % RUN_PIECES * 16, first + i / RUN_PIECES));
+            UNROLL
+            for (int i = 0; i < BATCH * RUN_PIECES; i++)
+                add_piece(total, i % RUN_PIECES, piece_at(values[i], address));
+        }
+        finish(arguments, item.of, row, column, total);
+    }
+    cluster_arrive_relaxed();
+    cluster_wait();
+}

@@ -1,0 +1,149 @@
+/* The quick way out for a 16-bit D with beta = 0: sums are finished in registers, staged 64 by 64,
+ * and stored by TMA while the next tile is multiplied. */
+#pragma once
+
+#include "hopper/store.h"
+
+constexpr int CHUNK_BYTES = 64 * 64 * 2, CHUNK_SLOTS = MAX(STAGING_BYTES / CHUNK_BYTES, 1);
+constexpr int LAST_CHUNK_WIDE = WGMMA_N % 64;
+
+/* Whether D's lines run along the tall side. If not, the last chunk's lines are short: it has a
+ * tensor map of its own in any case, and then no swizzle. */
+constexpr bool TALL_LINES = D_ROW_MAJOR == SWAP;
+
+constexpr bool WIDE_SCALES = SCALE == SCALE_ROW, WIDE_BIAS = BIAS && !SWAP;
+constexpr int WIDE_SHARE = DIVIDE_UP(WGMMA_N, WARPGROUP);
+constexpr int WIDE_BIAS_OFFSET = WIDE_SCALES * 4 * WGMMA_N;
+
+/* What multiplies and offsets a thread's sums. It is read before the main loop, to hide the wait.
+ * Each thread reads a share of the wide side's, and hands it on through shared memory. */
+struct factors {
+    float tall_scale[BANDS][2], tall_bias[BANDS][2];
+    float wide_scale[WIDE_SHARE], wide_bias[WIDE_SHARE];
+
+    DEVICE float bias_of(const member &of, int column)
+    {
+        return output_value(global_read<2>(of.bias + 2 * (int64)column), 0);
+    }
+
+    MEMBER void read(const product_arguments &product, const work &item, int first_row)
+    {
+        const member &of = item.of;
+        const corner place = block_corner(item);
+        UNROLL
+        for (int i = 0; i < 2 * BANDS; i++) {
+            const int tall = first_row + thread_row() + i / 2 * 64 + i % 2 * 8;
+            const int row = MIN(place.row + tall, of.m - 1), column = MIN(place.column + tall, of.n - 1);
+            tall_scale[i / 2][i % 2] =
+                SWAP && WIDE_SCALES ? column_factor(of, column) : row_factor(product, of, row);
+            tall_bias[i / 2][i % 2] = BIAS && SWAP ? bias_of(of, column) : 0;
+        }
+        UNROLL
+        for (int i = 0; i < WIDE_SHARE; i++) {
+            const int wide = i * WARPGROUP + thread_index() % WARPGROUP;
+            const int row = MIN(place.row + wide, of.m - 1), column = MIN(place.column + wide, of.n - 1);
+            if (WIDE_SCALES)
+                wide_scale[i] = SWAP ? row_factor(product, of, row) : column_factor(of, column);
+            if (WIDE_BIAS)
+                wide_bias[i] = bias_of(of, column);
+        }
+    }
+
+    MEMBER void share(uint32 address) const
+    {
+        UNROLL
+        for (int i = 0; i < WIDE_SHARE; i++) {
+            const int wide = i * WARPGROUP + thread_index() % WARPGROUP;
+            if (WIDE_SCALES && wide < WGMMA_N)
+                shared_write<4>(address + 4 * wide, {{float_bits(wide_scale[i])}});
+            if (WIDE_BIAS && wide < WGMMA_N)
+                shared_write<4>(address + WIDE_BIAS_OFFSET + 4 * wide, {{float_bits(wide_bias[i])}});
+        }
+    }
+
+    /* Finishes a thread's four sums of eight wide rows, as two pairs. */
+    MEMBER void apply(uint32 address, const sum_type *sums, int band, int wide, uint32 *pairs) const
+    {
+        packet<8> scale = {}, bias = {};
+        if (WIDE_SCALES)
+            scale = shared_read<8>(address + 4 * (wide + thread_column()));
+        if (WIDE_BIAS)
+            bias = shared_read<8>(address + WIDE_BIAS_OFFSET + 4 * (wide + thread_column()));
+        float value[4];
+        UNROLL
+        for (int i = 0; i < 4; i++) {
+            value[i] = (float)sums[i] * tall_scale[band][i / 2];
+            if (WIDE_SCALES)
+                value[i] *= bits_float(scale.word[i % 2]);
+            if (BIAS)
+                value[i] += WIDE_BIAS ? bits_float(bias.word[i % 2]) : tall_bias[band][i / 2];
+        }
+        pairs[0] = pack_output(activate(value[0]), activate(value[1]));
+        pairs[1] = pack_output(activate(value[2]), activate(value[3]));
+    }
+};
+
+struct tma_storer {
+    const hopper_arguments &all;
+    const uint32 staging, shared_factors;
+    const int consumer, warp;
+    int slot;
+    factors by;
+
+    /* The address that this lane gives stmatrix for 16 by 16 values, from wide row `wide` on. */
+    template <int WIDE> MEMBER uint32 lane_offset(int wide) const
+    {
+        const int lane = lane_index(), tall = 16 * warp + lane / 8 % 2 * 8;
+        wide += lane / 16 * 8;
+        const int line = (TALL_LINES ? wide : tall) + lane % 8, byte = 2 * (TALL_LINES ? tall : wide);
+        return TALL_LINES || WIDE == 64 ? line * 128 + (byte ^ lane % 8 * 16) : line * 2 * WIDE + byte;
+    }
+
+    template <int WIDE>
+    MEMBER void store_chunk(const work &item, const sum_type (&sums)[SUMS], int band, int tall,
+                            int wide)
+    {
+        const bool leader = thread_index() % WARPGROUP == 0;
+        const uint32 address = staging + slot * CHUNK_BYTES;
+        slot = slot + 1 == CHUNK_SLOTS ? 0 : slot + 1;
+        if (leader)
+            tma_store_wait_read<CHUNK_SLOTS - 1>();
+        bar_sync(2 + consumer, WARPGROUP);
+
+        UNROLL
+        for (int i = 0; i < WIDE; i += 16) {
+            uint32 pairs[4];
+            by.apply(shared_factors, sums + (wide + i) / 2, band, wide + i, pairs);
+            if (i + 16 <= WIDE) {
+                by.apply(shared_factors, sums + (wide + i) / 2 + 4, band, wide + i + 8, pairs + 2);
+                stmatrix<4, TALL_LINES>(address + lane_offset<WIDE>(i), pairs);
+            } else {
+                stmatrix<2, TALL_LINES>(address + lane_offset<WIDE>(i), pairs);
+            }
+        }
+        fence_proxy_async();
+        bar_sync(2 + consumer, WARPGROUP);
+
+        const corner place = block_corner(item), offset = from_tall_and_wide(tall, wide);
+        const int row = place.row + offset.row, column = place.column + offset.column;
+        const int at[3] = {D_ROW_MAJOR ? column : row, D_ROW_MAJOR ? row : column, item.of.index};
+        if (leader) {
+            tma_store<3>(&all.maps[WIDE == 64 ? 2 : 3], at, address);
+            tma_store_commit();
+        }
+    }
+
+    MEMBER void store(const work &item, const consumer_sums &sums, int first_row)
+    {
+        by.share(shared_factors);
+        UNROLL
+        for (int band = 0; band < BANDS; band++) {
+            UNROLL
+            for (int wide = 0; wide + 64 <= WGMMA_N; wide += 64)
+                store_chunk<64>(item, sums.of[band], band, first_row + 64 * band, wide);
+            if constexpr (LAST_CHUNK_WIDE > 0)
+                store_chunk<LAST_CHUNK_WIDE>(item, sums.of[band], band, first_row + 64 * band,
+                                             WGMMA_N - LAST_CHUNK_WIDE);
+        }
+    }
+};

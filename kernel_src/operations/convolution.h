@@ -1,0 +1,148 @@
+/* Convolution as an implicit product. One tensor is gathered, by pixel and by tap:
+ *
+ *                      rows of D          columns of D       k                  gathered
+ *   forward            output pixels      output channels    taps x channels    the input, as A
+ *   backward-data      input pixels       input channels     taps x channels    the gradient, as A
+ *   backward-weight    output channels    taps x channels    output pixels      the input, as B
+ *
+ * A member is one group of one piece of the batch (split-N). In backward-data it is also one phase:
+ * the input pixels with the same remainders modulo the stride. The same few taps reach all of them,
+ * so each phase is a dense product with no multiplications by zero. */
+#pragma once
+
+#include "operations/order.h"
+
+constexpr bool BY_PHASES = OPERATION == OP_CONV_BWD_DATA && CONV != CONV_FILTER1X1STRIDE1PAD0;
+constexpr bool HAS_TAPS = CONV == CONV_DEFAULT || CONV == CONV_ODDC;
+constexpr bool GATHERS = HAS_TAPS || (CONV == CONV_FILTER1X1PAD0 && OPERATION != OP_CONV_BWD_DATA);
+constexpr bool GATHERS_A = GATHERS && OPERATION != OP_CONV_BWD_WEIGHT;
+constexpr bool GATHERS_B = GATHERS && OPERATION == OP_CONV_BWD_WEIGHT;
+
+struct kernel_arguments : conv_arguments {
+};
+
+struct member : matrices {
+    int index; /* the group */
+    int first_image;
+    struct {
+        divisor taps;
+        int origin;    /* source coordinate of the first pixel's first tap */
+        int first_tap; /* in the filter */
+        int phase;
+    } axis[RANK];
+};
+
+/* Input pixel j * stride + phase is reached by the taps t with t * dilation = phase + pad modulo
+ * the stride. They are walked from the last down, which walks the gradient upwards. Returns their
+ * count. */
+DEVICE int enter_phase(const conv_axis &axis, int phase, member &found, int i)
+{
+    const int reach = phase + axis.pad;
+    const int lowest = (uint32)(reach / axis.common * axis.inverse) % axis.tap_period;
+    const bool reached = reach % axis.common == 0 && lowest < axis.filter;
+    const int count = reached ? (axis.filter - 1 - lowest) / axis.tap_period + 1 : 0;
+    found.axis[i].phase = phase;
+    found.axis[i].taps = count == axis.taps[0].value ? axis.taps[0] : axis.taps[1];
+    found.axis[i].first_tap = lowest + (count - 1) * axis.tap_period;
+    found.axis[i].origin = (reach - found.axis[i].first_tap * axis.dilation) / axis.stride;
+    return count;
+}
+
+/* Groups are the fastest index, as they lie side by side in memory. */
+DEVICE bool find_tile(const kernel_arguments &arguments, uint32 tile, int piece, member &found,
+                      corner &place)
+{
+    const product_arguments &product = arguments.product;
+    const schedule &plan = product.schedule;
+    found = {product.first, (int)(tile % arguments.groups)};
+    tile /= arguments.groups;
+    uint32 outer = tile / (plan.tiles_m * plan.tiles_n);
+    place = tile_corner(tile % (plan.tiles_m * plan.tiles_n), plan.tiles_m, plan.tiles_n, plan.order);
+
+    int taps = 1;
+    UNROLL
+    for (int i = 0; i < RANK; i++) {
+        const conv_axis &axis = arguments.axis[i];
+        found.axis[i] = {axis.taps[0], -axis.pad, 0, 0};
+        if (BY_PHASES) {
+            taps *= enter_phase(axis, outer % axis.stride, found, i);
+            outer /= axis.stride;
+        }
+    }
+    if (BY_PHASES)
+        found.k = taps * arguments.tap_span.value;
+    if (OPERATION != OP_CONV_BWD_WEIGHT)
+        piece = outer;
+
+    const int least = arguments.images / arguments.pieces;
+    const int longer = arguments.images - least * arguments.pieces;
+    found.first_image = piece * least + MIN(piece, longer);
+    const int pixels = (least + (piece < longer)) * arguments.image_pixels;
+    (OPERATION == OP_CONV_BWD_WEIGHT ? found.k : found.m) = pixels;
+
+    const int64 group = found.index, image = found.first_image;
+    found.a += (group * product.stride_a + image * arguments.image_a) * INPUT_BYTES;
+    found.b += (group * product.stride_b + image * arguments.image_b) * INPUT_BYTES;
+    found.c += (group * product.stride_d + image * arguments.image_d) * OUTPUT_BYTES;
+    found.d += (group * product.stride_d + image * arguments.image_d) * OUTPUT_BYTES;
+    found.bias += group * found.n * OUTPUT_BYTES;
+    return place.row < found.m;
+}
+
+/* Writes where a pixel's first tap lies in the source, and returns the pixel's image. */
+DEVICE int locate_pixel(const kernel_arguments &arguments, const member &of, int pixel, int *at)
+{
+    UNROLL
+    for (int i = 0; i < RANK; i++)
+        at[i] = split_off(pixel, arguments.axis[i].pixels) * arguments.axis[i].pixel_step +
+                of.axis[i].origin;
+    return pixel;
+}
+
+/* Writes how far a tap lies from the first in the source, and returns its index in the filter. */
+DEVICE int locate_tap(const kernel_arguments &arguments, const member &of, int tap, int *at)
+{
+    int in_filter = 0, filter_stride = 1;
+    UNROLL
+    for (int i = 0; i < RANK; i++) {
+        const conv_axis &axis = arguments.axis[i];
+        const int count = !HAS_TAPS ? 0 : i + 1 < RANK ? split_off(tap, of.axis[i].taps) : tap;
+        at[i] = count * axis.tap_step;
+        in_filter +=
+            (BY_PHASES ? of.axis[i].first_tap - count * axis.tap_period : count) * filter_stride;
+        filter_stride *= axis.filter;
+    }
+    return HAS_TAPS ? in_filter : 0;
+}
+
+DEVICE bool output_offset(const kernel_arguments &arguments, const member &of, int row, int column,
+                          int64 &offset)
+{
+    if (OPERATION == OP_CONV_BWD_WEIGHT) {
+        int tap = column;
+        const int channel = split_off(tap, arguments.tap_span);
+        const int taps = arguments.axis[0].filter * arguments.axis[1].filter * arguments.axis[2].filter;
+        offset = row * of.ldd +
+                 (CHANNELS_FIRST ? channel * taps + tap : tap * arguments.group_in + channel);
+        return channel < arguments.group_in;
+    }
+    if (!BY_PHASES && D_ROW_MAJOR) {
+        offset = matrix_offset(row, column, of.ldd);
+        return true;
+    }
+    bool inside = true;
+    int pixel = 0, pixel_stride = 1;
+    UNROLL
+    for (int i = 0; i < RANK; i++) {
+        const conv_axis &axis = arguments.axis[i];
+        int at = split_off(row, axis.pixels);
+        if (BY_PHASES) {
+            at = at * axis.stride + of.axis[i].phase;
+            inside &= at < axis.input;
+        }
+        pixel += at * pixel_stride;
+        pixel_stride *= BY_PHASES ? axis.input : axis.pixels.value;
+    }
+    offset = row * arguments.image_d + matrix_offset(pixel, column, of.ldd);
+    return inside;
+}

@@ -1,0 +1,101 @@
+/* Grouped GEMM: products of different sizes in one launch. A tile finds its group by bisection. */
+#pragma once
+
+#include "operations/order.h"
+
+#define HAS_GROUPS 1
+
+struct kernel_arguments : grouped_arguments {
+};
+
+struct member : matrices {
+    int index;
+    int first_row; /* where the groups share one A */
+};
+
+DEVICE int read_int(const int *from)
+{
+    return global_read<4>(from).word[0];
+}
+
+/* Ends that are out of order or out of range cannot lead outside the matrices. */
+DEVICE int group_start(const kernel_arguments &arguments, int group)
+{
+    const int start = group > 0 ? read_int(arguments.ends + group - 1) : 0;
+    return MAX(0, MIN(start, arguments.product.first.m));
+}
+
+/* Where only the device knows the sizes, each group gets one row of tiles more than its share of
+ * the rows, so that no running sum of tiles is needed. The spare ones are empty. */
+DEVICE int first_tile(const kernel_arguments &arguments, int group)
+{
+    if (GROUPS == GROUPS_ENDS)
+        return (group_start(arguments, group) / SPAN_M + group) * arguments.product.schedule.tiles_n;
+    if (GROUPS == GROUPS_TABLE)
+        return read_int(&arguments.table[group].first_tile);
+    return arguments.listed[group].first_tile;
+}
+
+template <typename T> DEVICE T read_wide(const T *from)
+{
+    const packet<8> halves = global_read<8>(from);
+    return (T)((uint64)halves.word[1] << 32 | halves.word[0]);
+}
+
+DEVICE matrices read_group(const matrices *from)
+{
+    return {read_wide(&from->a),       read_wide(&from->b),    read_wide(&from->c),
+            read_wide(&from->d),       read_wide(&from->bias), read_wide(&from->scale_a),
+            read_wide(&from->scale_b), read_wide(&from->lda),  read_wide(&from->ldb),
+            read_wide(&from->ldd),     read_int(&from->m),     read_int(&from->n),
+            read_int(&from->k),        read_int(&from->first_tile)};
+}
+
+DEVICE member group_between_ends(const kernel_arguments &arguments, int group)
+{
+    const product_arguments &product = arguments.product;
+    const int start = group_start(arguments, group);
+    member found = {product.first, group, start};
+    found.m = group_start(arguments, group + 1) - start;
+    found.first_tile = first_tile(arguments, group);
+    found.a += (A_K_MAJOR ? start * found.lda : start) * INPUT_BYTES;
+    found.b += group * product.stride_b * INPUT_BYTES;
+    found.c += matrix_offset(start, 0, found.ldd) * OUTPUT_BYTES;
+    found.d += matrix_offset(start, 0, found.ldd) * OUTPUT_BYTES;
+    found.scale_a += (int64)start * product.scales_a.outer * SCALE_BYTES;
+    found.scale_b += group * product.scales_b.member * SCALE_BYTES;
+    return found;
+}
+
+DEVICE bool find_tile(const kernel_arguments &arguments, int tile, int, member &found,
+                      corner &place)
+{
+    int group = 0;
+    for (int past = arguments.count; past - group > 1;) {
+        const int middle = (group + past) / 2;
+        if (first_tile(arguments, middle) <= tile)
+            group = middle;
+        else
+            past = middle;
+    }
+    if (GROUPS == GROUPS_ENDS)
+        found = group_between_ends(arguments, group);
+    else if (GROUPS == GROUPS_TABLE)
+        found = {read_group(arguments.table + group), group, 0};
+    else
+        found = {arguments.listed[group], group, 0};
+
+    const int tiles_m = DIVIDE_UP(found.m, SPAN_M), tiles_n = DIVIDE_UP(found.n, SPAN_N);
+    tile -= found.first_tile;
+    if (tile >= tiles_m * tiles_n)
+        return false;
+    place = tile_corner(tile, tiles_m, tiles_n, arguments.product.schedule.order);
+    return true;
+}
+
+DEVICE bool output_offset(const kernel_arguments &, const member &of, int row, int column,
+                          int64 &offset)
+{
+    offset = matrix_offset(row, column, of.ldd);
+    return true;
+}

@@ -1,0 +1,43 @@
+/* GEMM and batched GEMM.
+ *
+ * Each operation's header gives the same things: its `kernel_arguments`, its `member` (one plain
+ * product), find_tile(), which says where a tile lies or that it is empty, and output_offset(). */
+#pragma once
+
+#include "operations/order.h"
+
+struct kernel_arguments {
+    product_arguments product;
+};
+
+struct member : matrices {
+    int index;
+};
+
+DEVICE bool find_tile(const kernel_arguments &arguments, uint32 tile, int, member &found,
+                      corner &place)
+{
+    const product_arguments &product = arguments.product;
+    const schedule &plan = product.schedule;
+    found = {product.first, 0};
+    if (OPERATION == OP_BATCHED_GEMM) {
+        found.index = tile / (plan.tiles_m * plan.tiles_n);
+        tile %= plan.tiles_m * plan.tiles_n;
+        found.a += found.index * product.stride_a * INPUT_BYTES;
+        found.b += found.index * product.stride_b * INPUT_BYTES;
+        found.c += found.index * product.stride_d * OUTPUT_BYTES;
+        found.d += found.index * product.stride_d * OUTPUT_BYTES;
+        found.scale_a += found.index * product.scales_a.member * SCALE_BYTES;
+        found.scale_b += found.index * product.scales_b.member * SCALE_BYTES;
+    }
+    place = tile_corner(tile, plan.tiles_m, plan.tiles_n, plan.order);
+    return true;
+}
+
+/* False for an element of the product that D has no place for. */
+DEVICE bool output_offset(const kernel_arguments &, const member &of, int row, int column,
+                          int64 &offset)
+{
+    offset = matrix_offset(row, column, of.ldd);
+    return true;
+}

@@ -1,0 +1,76 @@
+/* The portable family: one source for MFMA, WMMA and mma.sync. */
+#pragma once
+
+#include "passes.h"
+#include "patch.h"
+#include "portable/pipelines.h"
+
+/* A wave stores its sums one patch at a time: one instruction's lines of D, and as much of their
+ * length as divides the wave's share and keeps the patch within 1024 sums. */
+template <int REPEATS, int MOST> struct largest_divisor {
+    static constexpr int VALUE = REPEATS % MOST == 0 ? MOST : largest_divisor<REPEATS, MOST - 1>::VALUE;
+};
+template <int REPEATS> struct largest_divisor<REPEATS, 1> {
+    static constexpr int VALUE = 1;
+};
+
+constexpr int PATCH_REPEATS =
+    largest_divisor<D_ROW_MAJOR ? REPEATS_N : REPEATS_M, 1024 / (mma::M * mma::N)>::VALUE;
+constexpr int PATCH_M = D_ROW_MAJOR ? 1 : PATCH_REPEATS, PATCH_N = D_ROW_MAJOR ? PATCH_REPEATS : 1;
+typedef patch<PATCH_M * mma::M, PATCH_N * mma::N> wave_patch;
+
+static_assert((PIPELINE == PIPELINE_V4 ? STAGES : 1) * STAGE_BYTES <= SHARED_BYTES &&
+                  WAVES_M * WAVES_N * wave_patch::BYTES <= SHARED_BYTES,
+              "the host has counted too little shared memory");
+
+DEVICE void write_to_patch(uint32 address, const mma::sums &sums, int i, int j)
+{
+    UNROLL
+    for (int at = 0; at < mma::SUMS; at += mma::RUN) {
+        sum_type values[mma::RUN];
+        UNROLL
+        for (int next = 0; next < mma::RUN; next++)
+            values[next] = sums[at + next];
+        wave_patch::write<mma::RUN, true>(address, i * mma::M + mma::sum_row(lane_index(), at),
+                                          j * mma::N + mma::sum_column(lane_index(), at), values);
+    }
+}
+
+DEVICE void store_sums(const kernel_arguments &arguments, const work &item, const wave_sums &sums,
+                       uint32 shared, int wave)
+{
+    const uint32 address = shared + wave * wave_patch::BYTES;
+    UNROLL
+    for (int i = 0; i < REPEATS_M; i += PATCH_M) {
+        UNROLL
+        for (int j = 0; j < REPEATS_N; j += PATCH_N) {
+            UNROLL
+            for (int next = 0; next < PATCH_REPEATS; next++)
+                write_to_patch(address, sums.of[i + next % PATCH_M][j + next % PATCH_N],
+                               next % PATCH_M, next % PATCH_N);
+            wave_patch::drain(arguments, item, address,
+                              {item.place.row + wave_corner(wave).row + i * mma::M,
+                               item.place.column + wave_corner(wave).column + j * mma::N});
+        }
+    }
+}
+
+KERNEL(cktune_product, kernel_arguments, THREADS, BLOCKS_PER_UNIT)
+{
+    SHARED_MEMORY(shared, SHARED_BYTES);
+    const int wave = wave_index();
+    cursor at = first_work(arguments.product.schedule, block_index());
+    await_inputs();
+
+    for (work item; next_work(arguments, at, item);) {
+        wave_sums sums = {};
+        loop steps = {arguments, item, shared, wave, sums};
+        run_pipeline(steps);
+        store_sums(arguments, item, sums, shared, wave);
+        if ((REDUCTION == REDUCTION_LAST_BLOCK || REDUCTION == REDUCTION_STREAM) && !is_whole(item))
+            join_if_last(arguments, item, shared);
+        if (!PERSISTENT)
+            break;
+        block_barrier();
+    }
+}

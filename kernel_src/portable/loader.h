@@ -1,0 +1,175 @@
+/* Brings one operand's tiles from device memory to shared memory: through registers, by fetch()
+ * and put(), or directly, by copy().
+ *
+ * Rows past the operand's end repeat its last ones, as their sums are never stored. What lies past
+ * the end of k, outside an image or in a step past the last is zero and is not read. */
+#pragma once
+
+#include "portable/tile.h"
+#include "portable/views.h"
+#include "work.h"
+
+template <bool IS_A, typename VIEW> struct loader {
+    typedef tile<IS_A> shape;
+    static constexpr int VECTOR = shape::VECTOR, VECTOR_BYTES = VECTOR * INPUT_BYTES;
+    static constexpr int VECTORS = shape::ROWS * TILE_K / VECTOR;
+
+    /* To transpose in registers, a thread loads a stack of vectors at consecutive k. */
+    static constexpr int SHARE = MAX(VECTORS / THREADS, 1);
+    static constexpr int STACK =
+        shape::WRITE_TRANSPOSED ? MIN(MAX(SHARE & -SHARE, 4 / INPUT_BYTES), 16 / INPUT_BYTES) : 1;
+    static constexpr int STACKS = VECTORS / STACK, TURNS = DIVIDE_UP(STACKS, THREADS);
+
+    static constexpr int LOADS = TURNS * STACK;
+    static constexpr int WRITES = shape::WRITE_TRANSPOSED ? TURNS * VECTOR : TURNS;
+
+    struct registers {
+        packet<VECTOR_BYTES> vector[TURNS][STACK];
+    };
+
+    struct spot {
+        int row, k;
+    };
+
+    place outer[TURNS];
+
+    DEVICE bool takes_part(int turn)
+    {
+        return (turn + 1) * THREADS <= STACKS || turn * THREADS + thread_index() < STACKS;
+    }
+
+    /* The first element of the stack that this thread loads in a turn. */
+    DEVICE spot assigned(int turn)
+    {
+        const uint32 index = turn * THREADS + thread_index();
+        if (shape::WRITE_TRANSPOSED) {
+            /* A few lanes side by side make the loads coalesce; the next lanes fill a line. */
+            constexpr uint32 ACROSS = shape::ROWS / VECTOR, DEEP = TILE_K / STACK;
+            constexpr uint32 NEAR = MIN(ACROSS & -ACROSS, 64 / VECTOR_BYTES);
+            return {(int)(index / (NEAR * DEEP) * NEAR + index % NEAR) * VECTOR,
+                    (int)(index / NEAR % DEEP) * STACK};
+        }
+        /* Direct loads land in the order of the lanes, so their source is swizzled instead. */
+        constexpr uint32 IN_LINE = shape::LINE_BYTES / VECTOR_BYTES;
+        const uint32 line = index / IN_LINE;
+        const int along = (index % IN_LINE ^ (DIRECT_LOADS ? shape::swizzle(line) : 0)) * VECTOR;
+        return shape::K_MAJOR ? spot{(int)line, along} : spot{along, (int)line};
+    }
+
+    DEVICE int first_row(const work &item)
+    {
+        return IS_A ? item.place.row : item.place.column;
+    }
+
+    MEMBER void start(const kernel_arguments &arguments, const work &item)
+    {
+        constexpr int GRAIN = shape::K_MAJOR ? 1 : VECTOR;
+        const int last = ((IS_A ? item.of.m : item.of.n) - first_row(item) - 1) & -GRAIN;
+        UNROLL
+        for (int turn = 0; turn < TURNS; turn++) {
+            const int row = assigned(turn).row;
+            outer[turn] = VIEW::outer(arguments, item.of, first_row(item),
+                                      (IS_A ? PAD_M : PAD_N) ? MIN(row, last) : row);
+        }
+    }
+
+    struct access {
+        const char *base;
+        offset_type offset;
+        bool live, valid;
+    };
+
+    MEMBER access locate(const kernel_arguments &arguments, const work &item, int step, int turn,
+                         int layer) const
+    {
+        const int first = (item.first_step + step) * TILE_K, k = assigned(turn).k + layer;
+        const place depth = VIEW::depth(arguments, item.of, first, k);
+        const bool in_k = !PAD_K || VIEW::CHECKS_K || k < item.of.k - first;
+        return {VIEW::base(arguments, item.of, first_row(item), first),
+                outer[turn].offset + depth.offset, step < item.steps,
+                (bool)(takes_part(turn) & in_k & VIEW::holds(arguments, outer[turn], depth))};
+    }
+
+    MEMBER void fetch(const kernel_arguments &arguments, const work &item, int step,
+                      registers &to) const
+    {
+        UNROLL
+        for (int i = 0; i < LOADS; i++) {
+            const access from = locate(arguments, item, step, i / STACK, i % STACK);
+            packet<VECTOR_BYTES> &vector = to.vector[i / STACK][i % STACK];
+            if (!WIDE_OFFSETS)
+                vector = buffer_load<VECTOR_BYTES>(from.base, from.live, from.offset, from.valid);
+            else if (from.live && from.valid)
+                vector = global_read<VECTOR_BYTES>(from.base + from.offset);
+            else
+                vector = {};
+        }
+    }
+
+    /* Element `index` of each vector in a stack. */
+    DEVICE packet<STACK * INPUT_BYTES> column_of(const packet<VECTOR_BYTES> *stack, int index)
+    {
+        constexpr int IN_WORD = 4 / INPUT_BYTES;
+        const int word = index / IN_WORD, at = index % IN_WORD;
+        packet<STACK * INPUT_BYTES> column;
+        UNROLL
+        for (int i = 0; i < STACK / IN_WORD; i++) {
+            const packet<VECTOR_BYTES> *from = stack + i * IN_WORD;
+            if constexpr (IN_WORD == 1)
+                column.word[i] = from[0].word[word];
+            else if constexpr (IN_WORD == 2)
+                column.word[i] = pick_bytes(from[0].word[word], from[1].word[word], 0x5410 + 0x2222 * at);
+            else
+                column.word[i] = pick_bytes(
+                    pick_bytes(from[0].word[word], from[1].word[word], 0x5140 + 0x1111 * (at & 2)),
+                    pick_bytes(from[2].word[word], from[3].word[word], 0x5140 + 0x1111 * (at & 2)),
+                    0x5410 + 0x2222 * (at & 1));
+        }
+        return column;
+    }
+
+    DEVICE void put(const registers &from, uint32 address)
+    {
+        UNROLL
+        for (int turn = 0; turn < TURNS; turn++) {
+            const spot at = assigned(turn);
+            if (!takes_part(turn))
+                continue;
+            if constexpr (shape::WRITE_TRANSPOSED) {
+                UNROLL
+                for (int i = 0; i < VECTOR; i++)
+                    shared_write(address + shape::offset(at.row + i, at.k * INPUT_BYTES),
+                                 column_of(from.vector[turn], i));
+            } else {
+                shared_write(address + (shape::K_MAJOR ? shape::offset(at.row, at.k * INPUT_BYTES)
+                                                       : shape::offset(at.k, at.row * INPUT_BYTES)),
+                             from.vector[turn][0]);
+            }
+        }
+    }
+
+#if DIRECT_LOADS
+    MEMBER void copy(const kernel_arguments &arguments, const work &item, int step,
+                     uint32 wave_address) const
+    {
+        UNROLL
+        for (int turn = 0; turn < TURNS; turn++) {
+            const access from = locate(arguments, item, step, turn, 0);
+            buffer_copy(from.base, from.live, from.offset, from.valid,
+                        wave_address + 16 * THREADS * turn);
+        }
+    }
+#endif
+};
+
+typedef loader<true, view_a> loader_a;
+typedef loader<false, view_b> loader_b;
+
+/* One step's share of both tiles, on its way through a thread's registers. */
+struct staged {
+    loader_a::registers a;
+    loader_b::registers b;
+};
+
+constexpr int STEP_LOADS = loader_a::LOADS + loader_b::LOADS;
+constexpr int STEP_WRITES = loader_a::WRITES + loader_b::WRITES;

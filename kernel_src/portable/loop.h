@@ -1,0 +1,71 @@
+/* The moves that the pipelines are written in. Steps count from the work's first. */
+#pragma once
+
+#include "portable/loader.h"
+#include "portable/multiply.h"
+
+struct loop {
+    const kernel_arguments &arguments;
+    const work &item;
+    const uint32 shared;
+    const int wave;
+    wave_sums &sums;
+    loader_a a;
+    loader_b b;
+    step_scales scales, next_scales;
+
+    MEMBER void start()
+    {
+        a.start(arguments, item);
+        b.start(arguments, item);
+        if (item.steps > 0)
+            read_scales(item, wave_corner(wave), 0, next_scales);
+    }
+
+    MEMBER void fetch(staged &to, int step) const
+    {
+        a.fetch(arguments, item, step, to.a);
+        b.fetch(arguments, item, step, to.b);
+    }
+
+    MEMBER void put(const staged &from, int stage) const
+    {
+        loader_a::put(from.a, shared + stage * STAGE_BYTES);
+        loader_b::put(from.b, shared + stage * STAGE_BYTES + tile<true>::BYTES);
+    }
+
+#if DIRECT_LOADS
+    MEMBER void copy(int step, int stage) const
+    {
+        const uint32 address = shared + stage * STAGE_BYTES + 16 * WAVE_LANES * wave;
+        a.copy(arguments, item, step, address);
+        b.copy(arguments, item, step, address + tile<true>::BYTES);
+        end_copy_group();
+    }
+#endif
+
+    MEMBER void read(operands &to, int stage, int slice) const
+    {
+        read_operands(to, shared + stage * STAGE_BYTES, wave_corner(wave), slice);
+    }
+
+    /* Scales that vary along k are read one step ahead of their use. */
+    MEMBER void multiply(const operands &from, int step, int slice)
+    {
+        if (slice == 0 && (SCALE == SCALE_BLOCK || SCALE == SCALE_MX)) {
+            scales = next_scales;
+            read_scales(item, wave_corner(wave), step + 1, next_scales);
+        }
+        multiply_operands(sums, from, scales, slice);
+    }
+
+    /* Multiplies while the SIMD's other wave moves data. */
+    MEMBER void multiply_in_turn(const operands &from, int step, int slice)
+    {
+        schedule_fence();
+        set_priority<1>();
+        multiply(from, step, slice);
+        set_priority<0>();
+        schedule_fence();
+    }
+};

@@ -1,0 +1,122 @@
+/* Copies operands into the workspace, in a form that wide loads can take: lines that are aligned,
+ * padded with zeros, and transposed if need be. */
+#pragma once
+
+#include "parameters.h"
+
+constexpr int REPACK_ELEMENTS = 16 / INPUT_BYTES;
+constexpr int SQUARE_PITCH = REPACK_SQUARE * INPUT_BYTES + 4;
+
+DEVICE void insert_element(packet<16> &vector, int index, packet<INPUT_BYTES> element)
+{
+    vector.word[index * INPUT_BYTES / 4] |= element.word[0] << 8 * (index * INPUT_BYTES % 4);
+}
+
+/* The 16 bytes from byte `shift` of two aligned vectors. */
+DEVICE packet<16> funnel(packet<16> low, packet<16> high, int shift)
+{
+    uint32 word[8];
+    UNROLL
+    for (int i = 0; i < 8; i++)
+        word[i] = i < 4 ? low.word[i % 4] : high.word[i % 4];
+    UNROLL
+    for (int i = 0; i < 6; i++)
+        word[i] = shift & 8 ? word[i + 2] : word[i];
+    UNROLL
+    for (int i = 0; i < 5; i++)
+        word[i] = shift & 4 ? word[i + 1] : word[i];
+    UNROLL
+    for (int i = 0; i < 4; i++)
+        low.word[i] = pick_bytes(word[i], word[i + 1], 0x3210 + shift % 4 * 0x1111);
+    return low;
+}
+
+/* Whole vectors are read only where they lie within the line. */
+DEVICE packet<16> read_unaligned(const char *line, int first, int length)
+{
+    const char *from = line + (int64)first * INPUT_BYTES;
+    const int shift = (uint64)from % 16;
+    if (first >= REPACK_ELEMENTS && first <= length - 2 * REPACK_ELEMENTS)
+        return funnel(global_read<16>(from - shift), global_read<16>(from - shift + 16), shift);
+    packet<16> vector = {};
+    UNROLL
+    for (int i = 0; i < REPACK_ELEMENTS; i++)
+        if (first + i < length)
+            insert_element(vector, i, global_read<INPUT_BYTES>(from + i * INPUT_BYTES));
+    return vector;
+}
+
+DEVICE void align_lines(const repack_job &job, uint32 block)
+{
+    const uint32 in_line = job.pitch / REPACK_ELEMENTS, in_matrix = in_line * job.lines;
+    const uint32 blocks = DIVIDE_UP(in_matrix, PASS_THREADS * REPACK_VECTORS);
+    const int64 matrix = block / blocks;
+    const uint32 first = block % blocks * PASS_THREADS * REPACK_VECTORS + thread_index();
+    packet<16> vectors[REPACK_VECTORS];
+    UNROLL
+    for (int i = 0; i < REPACK_VECTORS; i++) {
+        const uint32 index = MIN(first + i * PASS_THREADS, in_matrix - 1);
+        const int64 line = matrix * job.from_matrix + index / in_line * job.from_line;
+        vectors[i] = read_unaligned(job.from + line * INPUT_BYTES, index % in_line * REPACK_ELEMENTS,
+                                    job.length);
+    }
+    UNROLL
+    for (int i = 0; i < REPACK_VECTORS; i++)
+        if (first + i * PASS_THREADS < in_matrix)
+            global_write(job.to + 16 * (matrix * in_matrix + first + i * PASS_THREADS), vectors[i]);
+}
+
+/* One square goes through shared memory, as it lies in the source. */
+DEVICE void transpose_square(const repack_job &job, uint32 block, uint32 square)
+{
+    constexpr int READS = REPACK_SQUARE * REPACK_SQUARE / PASS_THREADS;
+    constexpr int IN_LINE = REPACK_SQUARE / REPACK_ELEMENTS;
+    const uint32 down = DIVIDE_UP(job.lines, REPACK_SQUARE), across = DIVIDE_UP(job.pitch, REPACK_SQUARE);
+    const int64 matrix = block / across / down, first_line = block / across % down * REPACK_SQUARE;
+    const int first_element = block % across * REPACK_SQUARE;
+
+    const int line = thread_index() % REPACK_SQUARE;
+    packet<INPUT_BYTES> values[READS] = {};
+    UNROLL
+    for (int i = 0; i < READS; i++) {
+        const int element = first_element + (thread_index() + i * PASS_THREADS) / REPACK_SQUARE;
+        const int64 offset = matrix * job.from_matrix + first_line + line + element * job.from_element;
+        if (first_line + line < job.lines && element < job.length)
+            values[i] = global_read<INPUT_BYTES>(job.from + offset * INPUT_BYTES);
+    }
+    UNROLL
+    for (int i = 0; i < READS; i++)
+        shared_write(square + (thread_index() + i * PASS_THREADS) / REPACK_SQUARE * SQUARE_PITCH +
+                         line * INPUT_BYTES,
+                     values[i]);
+    block_barrier<PASS_THREADS>();
+
+    UNROLL
+    for (int index = thread_index(); index < REPACK_SQUARE * IN_LINE; index += PASS_THREADS) {
+        const int row = index / IN_LINE, first = index % IN_LINE * REPACK_ELEMENTS;
+        packet<16> vector = {};
+        UNROLL
+        for (int i = 0; i < REPACK_ELEMENTS; i++)
+            insert_element(vector, i,
+                           shared_read<INPUT_BYTES>(square + (first + i) * SQUARE_PITCH + row * INPUT_BYTES));
+        const int64 offset = (matrix * job.lines + first_line + row) * job.pitch + first_element + first;
+        if (first_line + row < job.lines && first_element + first < job.pitch)
+            global_write(job.to + offset * INPUT_BYTES, vector);
+    }
+}
+
+DEVICE void repack(const repack_job &job, uint32 block, uint32 square)
+{
+    if (job.from_element == 1)
+        align_lines(job, block);
+    else
+        transpose_square(job, block, square);
+}
+
+KERNEL(cktune_repack, repack_arguments, PASS_THREADS, 1)
+{
+    SHARED_MEMORY(square, REPACK_SQUARE * SQUARE_PITCH);
+    const bool first = block_index() < arguments.jobs[0].blocks;
+    await_inputs();
+    repack(arguments.jobs[first ? 0 : 1], block_index() - (first ? 0 : arguments.jobs[0].blocks), square);
+}
