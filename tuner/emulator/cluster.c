@@ -1,0 +1,142 @@
+/* Clusters: their barrier, accesses to another block's shared memory, and the rule that a block
+ * outlives every access to it. */
+#include "tuner/emulator/machine.h"
+
+/* A cluster-wide address has its block's rank, plus one, from this bit up. An address with none is
+ * in the caller's own block. */
+#define RANK_SHIFT 24
+#define VALUE_BYTES 16
+
+static void publish_visits(struct cluster *cluster, const struct wave *wave)
+{
+    int track = wave->first_track + TRACK_VISITS;
+    clock_learn(cluster->arriving, (struct event){track, wave->clock[track].time[ORDERED]});
+}
+
+static void complete_if_all_arrived(struct cluster *cluster)
+{
+    if (cluster->arrived == 0 || cluster->arrived < cluster->live_threads)
+        return;
+    clock_learn(cluster->arriving, (struct event){TRACK_CLUSTER_START, 1});
+    clock_join(cluster->passed, cluster->arriving, cluster->tracks);
+    cluster->arrived = 0;
+    cluster->phases++;
+}
+
+void emulate_cluster_arrive(struct machine *machine, const struct site *site, int releases)
+{
+    struct wave *wave = enter(machine, site);
+    struct cluster *cluster = &machine->cluster;
+    require_set(machine, SET_HOPPER, "clusters");
+    if (machine->lane->cluster_arrivals++ != machine->lane->cluster_waits)
+        machine_fault(machine, "arrives at the cluster's barrier twice, with no wait between");
+    if (releases) {
+        wave_release(machine, wave, cluster->arriving);
+    } else {
+        publish_visits(cluster, wave);
+        mbarrier_publish_inits(wave, cluster->arriving);
+    }
+    cluster->arrived++;
+    complete_if_all_arrived(cluster);
+}
+
+void emulate_cluster_wait(struct machine *machine, const struct site *site)
+{
+    struct wave *wave = enter(machine, site);
+    struct cluster *cluster = &machine->cluster;
+    struct lane *lane = machine->lane;
+    if (++lane->cluster_waits != lane->cluster_arrivals)
+        machine_fault(machine, "waits at the cluster's barrier without having arrived");
+    while (cluster->phases < lane->cluster_waits)
+        lane_watch(machine, &cluster->phases);
+    clock_join(wave->clock, cluster->passed, cluster->tracks);
+}
+
+void cluster_lane_ended(struct machine *machine)
+{
+    struct cluster *cluster = &machine->cluster;
+    publish_visits(cluster, machine->wave);
+    cluster->arrived -= machine->lane->cluster_arrivals > cluster->phases;
+    cluster->live_threads--;
+    complete_if_all_arrived(cluster);
+}
+
+void cluster_block_ended(struct machine *machine, struct block *block)
+{
+    const struct cluster *cluster = &machine->cluster;
+    struct clock *known = machine->wave->clock;
+    for (int i = 0; i < machine->block_waves; i++)
+        if (&block->waves[i] != machine->wave)
+            clock_join(known, block->waves[i].clock, cluster->tracks);
+    int track = clock_lag(known, block->awaited, cluster->tracks);
+    if (track < 0)
+        return;
+    if (track >= cluster->first_mbarrier_track)
+        machine_fault(machine, "the block ends with no wait for a copy to its shared memory");
+    if ((track - CLUSTER_TRACKS) % WAVE_TRACKS == TRACK_STORES)
+        machine_fault(machine, "the block ends while a TMA store may still read its shared memory");
+    int rank = (track - CLUSTER_TRACKS) / WAVE_TRACKS / machine->block_waves;
+    machine_fault(machine, "the block may have ended before an access to it by block %lld",
+                  (long long)cluster->blocks[rank].index);
+}
+
+unsigned emulate_mapa(struct machine *machine, const struct site *site, unsigned address, int rank)
+{
+    enter(machine, site);
+    /* A rank that does not exist is a fault only if the address is used. */
+    return address % (1U << RANK_SHIFT) | ((unsigned)rank + 1) << RANK_SHIFT;
+}
+
+struct block *cluster_resolve(struct machine *machine, uint32_t *address)
+{
+    int rank = (int)(*address >> RANK_SHIFT) - 1;
+    *address %= 1U << RANK_SHIFT;
+    if (rank >= machine->grid.cluster_blocks)
+        machine_fault(machine, "a cluster of %d blocks has no rank %d",
+                      machine->grid.cluster_blocks, rank);
+    struct block *block = rank < 0 ? machine->wave->block : &machine->cluster.blocks[rank];
+    cluster_require_running(machine, block);
+    return block;
+}
+
+void cluster_require_running(struct machine *machine, const struct block *block)
+{
+    if (block == machine->wave->block)
+        return;
+    if (!clock_knows(machine->wave->clock, ORDERED, (struct event){TRACK_CLUSTER_START, 1}))
+        machine_fault(machine, "block %lld may not have started: no cluster_wait came before this",
+                      (long long)block->index);
+    if (!block->live_waves)
+        machine_fault(machine, "block %lld may have ended before this access to it",
+                      (long long)block->index);
+}
+
+void cluster_visit(struct machine *machine, struct block *block)
+{
+    if (block == machine->wave->block)
+        return;
+    clock_learn(block->awaited, wave_now(machine->wave, TRACK_VISITS));
+    wave_settle(machine->wave, TRACK_VISITS);
+}
+
+void emulate_cluster_read(struct machine *machine, const struct site *site, unsigned remote,
+                          void *value)
+{
+    struct wave *wave = enter(machine, site);
+    struct block *block = cluster_resolve(machine, &remote);
+    cluster_visit(machine, block);
+    memcpy(value,
+           shared_access(machine, block, remote, VALUE_BYTES, READS, wave_now(wave, TRACK_SHARED)),
+           VALUE_BYTES);
+}
+
+void emulate_cluster_write_async(struct machine *machine, const struct site *site, unsigned remote,
+                                 const void *value, unsigned barrier)
+{
+    enter(machine, site);
+    struct block *block = cluster_resolve(machine, &remote);
+    if (cluster_resolve(machine, &barrier) != block)
+        machine_fault(machine, "the value and its mbarrier are in different blocks");
+    struct event landed = mbarrier_count_copy(machine, block, barrier, VALUE_BYTES);
+    memcpy(shared_access(machine, block, remote, VALUE_BYTES, WRITES, landed), value, VALUE_BYTES);
+}

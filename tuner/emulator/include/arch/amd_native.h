@@ -1,0 +1,149 @@
+/* The emulator's arch/amd_native.h, and AMD's builtins with their real signatures. */
+#pragma once
+
+#include "emulator/amd_matrix.h"
+
+#define IN_SHARED
+#define IN_GLOBAL
+#define shared_pointer(type, address) ((type *)(__UINTPTR_TYPE__)(uint32)(address))
+
+template <int BYTES> struct native {
+    typedef emulator::vector<uint32, BYTES / 4> type;
+};
+template <> struct native<2> {
+    typedef uint16 type;
+};
+template <> struct native<1> {
+    typedef uint8 type;
+};
+
+template <int BYTES> DEVICE packet<BYTES> from_native(typename native<BYTES>::type value)
+{
+    packet<BYTES> result = {};
+    __builtin_memcpy(&result, &value, BYTES);
+    return result;
+}
+
+template <int BYTES> DEVICE typename native<BYTES>::type to_native(packet<BYTES> value)
+{
+    typename native<BYTES>::type result;
+    __builtin_memcpy(&result, &value, BYTES);
+    return result;
+}
+
+/* ---- Memory ---- */
+
+typedef emulator::buffer_resource __amdgpu_buffer_rsrc_t;
+
+DEVICE __amdgpu_buffer_rsrc_t __builtin_amdgcn_make_buffer_rsrc(void *base, short stride,
+                                                                int64 bytes, int flags)
+{
+    return {base, (uint32)bytes, (uint32)stride, (uint32)flags};
+}
+
+#define EMULATED_BUFFER_LOAD(bits, ...)                                               \
+    DEVICE __VA_ARGS__ __builtin_amdgcn_raw_buffer_load_b##bits(                      \
+        __amdgpu_buffer_rsrc_t buffer, int offset, int scalar_offset, int, CALL_SITE) \
+    {                                                                                 \
+        __VA_ARGS__ value;                                                            \
+        EMULATE(buffer_load, &buffer, offset, scalar_offset, &value, bits / 8);       \
+        return value;                                                                 \
+    }
+
+EMULATED_BUFFER_LOAD(8, uint8)
+EMULATED_BUFFER_LOAD(16, uint16)
+EMULATED_BUFFER_LOAD(32, uint32)
+EMULATED_BUFFER_LOAD(64, emulator::vector<uint32, 2>)
+EMULATED_BUFFER_LOAD(128, emulator::vector<uint32, 4>)
+
+DEVICE void __builtin_amdgcn_raw_ptr_buffer_load_lds(__amdgpu_buffer_rsrc_t buffer, void *to,
+                                                     uint32 bytes, int offset, int scalar_offset,
+                                                     int immediate, int, CALL_SITE)
+{
+    EMULATE(buffer_load_lds, &buffer, offset + immediate, scalar_offset,
+            (uint32)(__UINTPTR_TYPE__)to + immediate, bytes);
+}
+
+DEVICE emulator::vector<short, 4>
+__builtin_amdgcn_ds_read_tr16_b64_v4i16(emulator::vector<short, 4> *from, CALL_SITE)
+{
+    emulator::vector<short, 4> value;
+    EMULATE(read_transposed, (uint32)(__UINTPTR_TYPE__)from, &value);
+    return value;
+}
+
+/* ---- Order ---- */
+
+DEVICE void __builtin_amdgcn_s_waitcnt(int counts, CALL_SITE)
+{
+    EMULATE(s_waitcnt, counts);
+}
+
+DEVICE void __builtin_amdgcn_s_barrier(CALL_SITE)
+{
+    EMULATE(s_barrier);
+}
+
+DEVICE void __builtin_amdgcn_wave_barrier(CALL_SITE)
+{
+    EMULATE(wave_barrier);
+}
+
+DEVICE void __builtin_amdgcn_fence(int order, const char *scope, const char *space = "", CALL_SITE)
+{
+    EMULATE(fence, order, scope, space);
+}
+
+/* These three change only the timing. */
+DEVICE void __builtin_amdgcn_s_setprio(short)
+{
+}
+DEVICE void __builtin_amdgcn_sched_barrier(int)
+{
+}
+DEVICE void __builtin_amdgcn_sched_group_barrier(int, int, int)
+{
+}
+
+/* ---- Lanes and arithmetic ---- */
+
+DEVICE int __builtin_amdgcn_readfirstlane(int value, CALL_SITE)
+{
+    return EMULATE(read_first_lane, value);
+}
+
+DEVICE int __builtin_amdgcn_readlane(int value, int lane, CALL_SITE)
+{
+    return EMULATE(exchange, value, lane, true);
+}
+
+DEVICE int __builtin_amdgcn_ds_bpermute(int lane_bytes, int value, CALL_SITE)
+{
+    return EMULATE(exchange, value, lane_bytes >> 2, false);
+}
+
+/* Selectors 0 to 7 pick a byte of high:low, 8 to 11 the sign of a half word, and 12 zero. */
+DEVICE uint32 __builtin_amdgcn_perm(uint32 high, uint32 low, uint32 selectors)
+{
+    uint64 bytes = (uint64)high << 32 | low;
+    uint32 result = 0;
+#pragma unroll
+    for (int shift = 0; shift < 32; shift += 8) {
+        uint8 pick = selectors >> shift;
+        uint8 byte = pick < 8    ? bytes >> 8 * pick
+                     : pick < 12 ? -(bytes >> (16 * (pick - 8) + 15) & 1)
+                                 : -(pick > 12);
+        result |= (uint32)byte << shift;
+    }
+    return result;
+}
+
+DEVICE float __builtin_amdgcn_exp2f(float exponent, CALL_SITE)
+{
+    return EMULATE(exp2, exponent);
+}
+
+DEVICE float __builtin_amdgcn_rcpf(float value)
+{
+    return 1 / value;
+}

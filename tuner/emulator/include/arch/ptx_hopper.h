@@ -1,0 +1,167 @@
+/* The emulator's arch/ptx_hopper.h. The contracts are in the original. */
+#pragma once
+
+#include "arch/ptx.h"
+
+DEVICE void griddepcontrol_wait(CALL_SITE)
+{
+    EMULATE(griddepcontrol_wait);
+}
+
+/* These two change only the timing. */
+DEVICE void griddepcontrol_launch_dependents()
+{
+}
+DEVICE void prefetch_tensor_map(const void *)
+{
+}
+
+DEVICE void cluster_arrive(CALL_SITE)
+{
+    EMULATE(cluster_arrive, true);
+}
+
+DEVICE void cluster_arrive_relaxed(CALL_SITE)
+{
+    EMULATE(cluster_arrive, false);
+}
+
+DEVICE void cluster_wait(CALL_SITE)
+{
+    EMULATE(cluster_wait);
+}
+
+DEVICE uint32 mapa(uint32 address, int rank, CALL_SITE)
+{
+    return EMULATE(mapa, address, rank);
+}
+
+DEVICE packet<16> cluster_read(uint32 remote, CALL_SITE)
+{
+    packet<16> value;
+    EMULATE(cluster_read, remote, &value);
+    return value;
+}
+
+DEVICE void cluster_write_async(uint32 remote, packet<16> value, uint32 remote_barrier, CALL_SITE)
+{
+    EMULATE(cluster_write_async, remote, &value, remote_barrier);
+}
+
+DEVICE void mbarrier_init(uint32 barrier, int arrivals, CALL_SITE)
+{
+    EMULATE(mbarrier_init, barrier, arrivals);
+}
+
+DEVICE void fence_mbarrier_init(CALL_SITE)
+{
+    EMULATE(fence_mbarrier_init);
+}
+
+DEVICE void mbarrier_arrive(uint32 barrier, CALL_SITE)
+{
+    EMULATE(mbarrier_arrive, barrier, 0, false);
+}
+
+DEVICE void mbarrier_arrive_remote(uint32 remote, CALL_SITE)
+{
+    EMULATE(mbarrier_arrive, remote, 0, true);
+}
+
+DEVICE void mbarrier_arrive_expect(uint32 barrier, int bytes, CALL_SITE)
+{
+    EMULATE(mbarrier_arrive, barrier, bytes, false);
+}
+
+DEVICE void mbarrier_wait(uint32 barrier, int parity, CALL_SITE)
+{
+    EMULATE(mbarrier_wait, barrier, parity);
+}
+
+DEVICE void fence_proxy_async(CALL_SITE)
+{
+    EMULATE(fence_proxy_async);
+}
+
+DEVICE void fence_tensor_map(const void *map, CALL_SITE)
+{
+    EMULATE(fence_tensor_map, map);
+}
+
+template <int RANK, bool MULTICAST>
+DEVICE void tma_load(uint32 address, const void *map, const int *at, uint32 barrier, int ranks,
+                     CALL_SITE)
+{
+    emulator::tma_call call = {map, at, nullptr, RANK, address, barrier, MULTICAST, ranks};
+    EMULATE(tma_load, &call);
+}
+
+template <int RANK, bool MULTICAST>
+DEVICE void tma_load_im2col(uint32 address, const void *map, const int *at, const int *tap,
+                            uint32 barrier, int ranks, CALL_SITE)
+{
+    emulator::tma_call call = {map, at, tap, RANK, address, barrier, MULTICAST, ranks};
+    EMULATE(tma_load, &call);
+}
+
+template <int RANK> DEVICE void tma_prefetch(const void *map, const int *at, CALL_SITE)
+{
+    emulator::tma_call call = {map, at, nullptr, RANK};
+    EMULATE(tma_prefetch, &call);
+}
+
+template <int RANK> DEVICE void tma_store(const void *map, const int *at, uint32 address, CALL_SITE)
+{
+    emulator::tma_call call = {map, at, nullptr, RANK, address};
+    EMULATE(tma_store, &call);
+}
+
+DEVICE void tma_store_commit(CALL_SITE)
+{
+    EMULATE(tma_store_commit);
+}
+
+template <int PENDING> DEVICE void tma_store_wait_read(CALL_SITE)
+{
+    EMULATE(tma_store_wait_read, PENDING);
+}
+
+template <int COUNT, bool TRANSPOSE>
+DEVICE void stmatrix(uint32 address, const uint32 *w, CALL_SITE)
+{
+    static_assert(COUNT == 2 || COUNT == 4, "stmatrix stores 2 or 4 matrices");
+    EMULATE(stmatrix, address, w, COUNT, TRANSPOSE);
+}
+
+template <int REGISTERS> DEVICE void setmaxnreg_increase(CALL_SITE)
+{
+    EMULATE(setmaxnreg, REGISTERS, true);
+}
+
+template <int REGISTERS> DEVICE void setmaxnreg_decrease(CALL_SITE)
+{
+    EMULATE(setmaxnreg, REGISTERS, false);
+}
+
+DEVICE void wgmma_fence(CALL_SITE)
+{
+    EMULATE(wgmma_fence);
+}
+
+DEVICE void wgmma_commit(CALL_SITE)
+{
+    EMULATE(wgmma_commit);
+}
+
+template <int PENDING> DEVICE void wgmma_wait(CALL_SITE)
+{
+    EMULATE(wgmma_wait, PENDING);
+}
+
+/* The host's compiler moves no access across a call that has the sums' address. */
+DEVICE void pin(float &)
+{
+}
+DEVICE void pin(int &)
+{
+}

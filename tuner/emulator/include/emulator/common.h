@@ -1,0 +1,106 @@
+/* What the emulator's headers for AMD and NVIDIA have in common. Each primitive takes its caller's
+ * place in the source as a last, hidden argument, and hands its work to the emulator. */
+#pragma once
+
+#include "arch/base.h"
+
+namespace emulator
+{
+#include "emulator/calls.h"
+}
+
+/* The type that __builtin_source_location() asks for. */
+namespace std
+{
+struct source_location {
+    struct __impl {
+        const char *_M_file_name, *_M_function_name;
+        unsigned _M_line, _M_column;
+    };
+};
+} // namespace std
+
+#define EXPORTED __attribute__((visibility("protected")))
+
+extern "C" {
+EXPORTED emulator::emulator_link cktune_emulator_link;
+
+/* What the compiler calls to round a float to __bf16. */
+__attribute__((used)) __bf16 __truncsfbf2(float value)
+{
+    uint32 bits = __builtin_bit_cast(uint32, value);
+    bits = value != value ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1);
+    return __builtin_bit_cast(__bf16, (uint16)(bits >> 16));
+}
+}
+
+#define CALL_SITE const void *call_site = __builtin_source_location()
+#define EMULATE(name, ...)                                                                     \
+    cktune_emulator_link.name(cktune_emulator_link.machine, (const emulator::site *)call_site, \
+                              ##__VA_ARGS__)
+
+#define DEVICE static __attribute__((always_inline)) inline
+#define MEMBER __attribute__((always_inline))
+#define UNROLL
+#define NO_UNROLL
+
+#define EMULATED_KERNEL(name, type, threads, blocks_per_unit)                                  \
+    static void name##_body(const type &arguments);                                            \
+    extern "C" EXPORTED const emulator::emulated_kernel name = {                               \
+        [](const void *bytes) { name##_body(*(const type *)bytes); }, sizeof(type), (threads), \
+        (blocks_per_unit)};                                                                    \
+    static void name##_body(const type &arguments)
+
+#define KERNEL(name, type, threads, blocks_per_unit) \
+    EMULATED_KERNEL(name, type, threads, blocks_per_unit)
+
+#define SHARED_MEMORY(name, bytes) const uint32 name = emulated_shared_memory(bytes)
+
+DEVICE uint32 emulated_shared_memory(int bytes, CALL_SITE)
+{
+    return EMULATE(shared_memory, bytes);
+}
+
+DEVICE int thread_index(CALL_SITE)
+{
+    return EMULATE(thread_index);
+}
+
+DEVICE int block_index(CALL_SITE)
+{
+    return EMULATE(block_index);
+}
+
+template <int BYTES> DEVICE packet<BYTES> shared_read(uint32 address, CALL_SITE)
+{
+    packet<BYTES> value = {};
+    EMULATE(shared_read, address, &value, BYTES);
+    return value;
+}
+
+template <int BYTES> DEVICE void shared_write(uint32 address, packet<BYTES> value, CALL_SITE)
+{
+    EMULATE(shared_write, address, &value, BYTES);
+}
+
+template <int BYTES> DEVICE packet<BYTES> global_read(const void *from, CALL_SITE)
+{
+    packet<BYTES> value = {};
+    EMULATE(global_read, from, &value, BYTES);
+    return value;
+}
+
+template <int BYTES> DEVICE void global_write(void *to, packet<BYTES> value, CALL_SITE)
+{
+    EMULATE(global_write, to, &value, BYTES);
+}
+
+DEVICE int atomic_add(int *counter, int amount, CALL_SITE)
+{
+    return EMULATE(atomic_add, counter, amount);
+}
+
+DEVICE void atomic_add_float(float *sum, float amount, CALL_SITE)
+{
+    EMULATE(atomic_add_float, sum, amount);
+}

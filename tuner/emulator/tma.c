@@ -1,0 +1,242 @@
+/* TMA: copies of a box between a tensor and shared memory, a row of the innermost axis at a time.
+ * The rows lie one after another in shared memory, and are then swizzled by address. */
+#include "tuner/emulator/machine.h"
+#include "tuner/emulator/tensor_map.h"
+
+#define CHUNK_BYTES 16
+#define SHARED_ALIGNMENT 128
+#define MOST_ROW_BYTES 1024
+
+struct fenced_map {
+    struct fenced_map *next;
+    const void *map;
+};
+
+/* A walk over the rows of a box. */
+struct walk {
+    struct tensor_view view;
+    int64_t rows;
+    uint32_t row_bytes;
+    int64_t at[TENSOR_RANK];
+    int64_t first[TENSOR_RANK], end[TENSOR_RANK]; /* where an axis starts again, and when */
+    int64_t tap[TENSOR_RANK];
+};
+
+void emulate_fence_proxy_async(struct machine *machine, const struct site *site)
+{
+    struct wave *wave = enter(machine, site);
+    wave_settle(wave, TRACK_SHARED);
+    clock_fence(wave->clock, PROXY_FENCED, machine->cluster.tracks);
+    emulate_fence_mbarrier_init(machine, site);
+}
+
+static bool is_fenced(const struct wave *wave, const void *map)
+{
+    const struct fenced_map *fenced = wave->fenced_maps;
+    while (fenced && fenced->map != map)
+        fenced = fenced->next;
+    return fenced;
+}
+
+void emulate_fence_tensor_map(struct machine *machine, const struct site *site, const void *map)
+{
+    struct wave *wave = enter(machine, site);
+    if (is_fenced(wave, map))
+        return;
+    struct fenced_map *fenced = arena_take(machine, &machine->cluster_arena, sizeof *fenced);
+    *fenced = (struct fenced_map){wave->fenced_maps, map};
+    wave->fenced_maps = fenced;
+}
+
+static void read_map(struct machine *machine, const void *map, struct tensor_view *view)
+{
+    uint8_t bytes[TENSOR_MAP_BYTES];
+    if ((uintptr_t)map % TENSOR_MAP_ALIGNMENT)
+        machine_fault(machine, "misaligned: a tensor map must be aligned to 64");
+    if ((uintptr_t)map - (uintptr_t)machine->arguments < machine->kernel->argument_bytes) {
+        memcpy(bytes, map, sizeof bytes);
+    } else {
+        global_load(machine, (uintptr_t)map, bytes, sizeof bytes, TENSOR_MAP_ALIGNMENT, 0);
+        if (!is_fenced(machine->wave, map))
+            machine_fault(machine, "uses a tensor map in device memory with no fence_tensor_map");
+    }
+    if (!tensor_map_decode(bytes, view))
+        machine_fault(machine, "those bytes are not a tensor map");
+}
+
+static void start_tiled(struct walk *walk)
+{
+    const struct tensor_view *view = &walk->view;
+    walk->rows = 1;
+    for (int axis = 1; axis < view->rank; axis++) {
+        walk->first[axis] = walk->at[axis];
+        walk->end[axis] = walk->at[axis] + view->box[axis];
+        walk->rows *= divide_up(view->box[axis], view->step[axis]);
+    }
+}
+
+/* The pixels walk the bounding box and go on into the next image. The tap moves what is read. */
+static void start_im2col(struct machine *machine, struct walk *walk, const int *tap)
+{
+    static const int tap_limits[] = {1 << 16, 1 << 8, 1 << 5};
+    const struct tensor_view *view = &walk->view;
+    walk->rows = view->box[1];
+    walk->end[view->rank - 1] = INT64_MAX;
+    for (int axis = 1; axis < view->rank - 1; axis++) {
+        walk->first[axis] = view->lower[axis - 1];
+        walk->end[axis] = view->size[axis] + view->upper[axis - 1];
+        walk->tap[axis] = tap[axis - 1];
+        if (walk->at[axis] < walk->first[axis] || walk->at[axis] >= walk->end[axis])
+            machine_fault(machine, "coordinate %lld on axis %d is outside the bounding box",
+                          (long long)walk->at[axis], axis);
+        if (tap[axis - 1] < 0 || tap[axis - 1] >= tap_limits[view->rank - 3])
+            machine_fault(machine, "an im2col offset of rank %d cannot be %d", view->rank,
+                          tap[axis - 1]);
+    }
+}
+
+static void start_walk(struct machine *machine, const struct tma_call *call, struct walk *walk)
+{
+    const struct tensor_view *view = &walk->view;
+    *walk = (struct walk){0};
+    require_set(machine, SET_HOPPER, "TMA");
+    read_map(machine, call->map, &walk->view);
+    if (view->rank != call->rank || view->im2col != (call->tap != NULL))
+        machine_fault(machine, "the tensor map is %s and of rank %d, and the copy is not",
+                      view->im2col ? "im2col" : "tiled", view->rank);
+    walk->row_bytes = (uint32_t)(view->box[0] * view->element_bytes);
+    if (walk->row_bytes < (uint32_t)view->swizzle_bytes)
+        machine_fault(machine, "the layout of rows narrower than their swizzle is not documented");
+    if ((int64_t)call->at[0] * view->element_bytes % CHUNK_BYTES)
+        machine_fault(machine, "misaligned: innermost coordinate %d is not a multiple of 16 bytes",
+                      call->at[0]);
+    if (call->address % SHARED_ALIGNMENT)
+        machine_fault(machine, "misaligned: TMA's shared address %#x is not a multiple of 128",
+                      call->address);
+    for (int axis = 0; axis < view->rank; axis++)
+        walk->at[axis] = call->at[axis];
+    if (call->tap)
+        start_im2col(machine, walk, call->tap);
+    else
+        start_tiled(walk);
+    if (walk->rows * walk->row_bytes > machine->device.target.architecture->shared_bytes)
+        machine_fault(machine, "out of bounds: the box is larger than shared memory");
+}
+
+/* The part of a row that lies in the tensor. */
+struct row {
+    uintptr_t address;
+    size_t skipped_bytes, bytes;
+};
+
+static struct row take_row(struct walk *walk)
+{
+    const struct tensor_view *view = &walk->view;
+    int64_t start = larger(walk->at[0], 0);
+    int64_t count = smaller(walk->at[0] + view->box[0], view->size[0]) - start;
+    uintptr_t address = (uintptr_t)view->base + (uintptr_t)(start * view->element_bytes);
+    for (int axis = 1; axis < view->rank; axis++) {
+        int64_t at = walk->at[axis] + walk->tap[axis];
+        if (at < 0 || at >= view->size[axis])
+            count = 0;
+        address += (uintptr_t)at * (uintptr_t)view->stride_bytes[axis];
+    }
+    for (int axis = 1; axis < view->rank; axis++) {
+        walk->at[axis] += view->step[axis];
+        if (walk->at[axis] < walk->end[axis])
+            break;
+        walk->at[axis] = walk->first[axis];
+    }
+    return (struct row){address, (size_t)((start - walk->at[0]) * view->element_bytes),
+                        (size_t)(larger(count, 0) * view->element_bytes)};
+}
+
+static uint8_t *chunk_at(struct machine *machine, struct block *block, const struct walk *walk,
+                         uint32_t address, int flags, struct event event)
+{
+    return shared_access(machine, block, swizzled(address, (uint32_t)walk->view.swizzle_bytes),
+                         CHUNK_BYTES, flags | ASYNC_PROXY, event);
+}
+
+static void load_box(struct machine *machine, struct walk walk, struct block *block,
+                     uint32_t address, uint32_t barrier)
+{
+    struct event landed =
+        mbarrier_count_copy(machine, block, barrier, (int32_t)(walk.rows * walk.row_bytes));
+    for (int64_t i = 0; i < walk.rows; i++) {
+        uint8_t bytes[MOST_ROW_BYTES];
+        struct row row = take_row(&walk);
+        memset(bytes, 0, walk.row_bytes);
+        if (row.bytes)
+            global_load(machine, row.address, bytes + row.skipped_bytes, row.bytes, 1, ASYNC_PROXY);
+        for (uint32_t done = 0; done < walk.row_bytes; done += CHUNK_BYTES, address += CHUNK_BYTES)
+            memcpy(chunk_at(machine, block, &walk, address, WRITES, landed), bytes + done,
+                   CHUNK_BYTES);
+    }
+}
+
+void emulate_tma_load(struct machine *machine, const struct site *site, const struct tma_call *call)
+{
+    struct walk walk;
+    enter(machine, site);
+    start_walk(machine, call, &walk);
+    uint32_t address = call->address, barrier = call->barrier;
+    struct block *block = cluster_resolve(machine, &address);
+    if (cluster_resolve(machine, &barrier) != block)
+        machine_fault(machine, "the box and its mbarrier are in different blocks");
+
+    int ranks = call->multicast ? call->ranks : 1 << block->rank;
+    if (ranks <= 0 || ranks >> machine->grid.cluster_blocks)
+        machine_fault(machine, "%#x is no set of ranks in a cluster of %d blocks", (unsigned)ranks,
+                      machine->grid.cluster_blocks);
+    FOR_EACH_LANE (rank, (uint64_t)ranks) {
+        cluster_require_running(machine, &machine->cluster.blocks[rank]);
+        load_box(machine, walk, &machine->cluster.blocks[rank], address, barrier);
+    }
+}
+
+void emulate_tma_prefetch(struct machine *machine, const struct site *site,
+                          const struct tma_call *call)
+{
+    struct walk walk;
+    enter(machine, site);
+    start_walk(machine, call, &walk);
+}
+
+void emulate_tma_store(struct machine *machine, const struct site *site,
+                       const struct tma_call *call)
+{
+    struct wave *wave = enter(machine, site);
+    struct walk walk;
+    start_walk(machine, call, &walk);
+    for (int axis = 0; axis < call->rank; axis++)
+        if (call->at[axis] < 0)
+            machine_fault(machine, "a TMA store cannot start at the negative coordinate %d",
+                          call->at[axis]);
+
+    struct event read = {wave->first_track + TRACK_STORES, machine->lane->store_groups + 1};
+    clock_learn(wave->block->awaited, read);
+    uint32_t address = call->address;
+    for (int64_t i = 0; i < walk.rows; i++) {
+        uint8_t bytes[MOST_ROW_BYTES];
+        struct row row = take_row(&walk);
+        for (uint32_t done = 0; done < walk.row_bytes; done += CHUNK_BYTES, address += CHUNK_BYTES)
+            memcpy(bytes + done, chunk_at(machine, wave->block, &walk, address, READS, read),
+                   CHUNK_BYTES);
+        if (row.bytes)
+            global_store(machine, row.address, bytes, row.bytes, 1, ASYNC_PROXY);
+    }
+}
+
+void emulate_tma_store_commit(struct machine *machine, const struct site *site)
+{
+    enter(machine, site);
+    machine->lane->store_groups++;
+}
+
+void emulate_tma_store_wait_read(struct machine *machine, const struct site *site, int pending)
+{
+    struct wave *wave = enter(machine, site);
+    clock_learn(wave->clock, (struct event){wave->first_track + TRACK_STORES,
+                                            machine->lane->store_groups - pending});
+}
