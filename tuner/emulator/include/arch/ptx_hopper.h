@@ -88,31 +88,31 @@ DEVICE void fence_tensor_map(const void *map, CALL_SITE)
     EMULATE(fence_tensor_map, map);
 }
 
-template <int RANK, bool MULTICAST>
+template <int AXES, bool MULTICAST>
 DEVICE void tma_load(uint32 address, const void *map, const int *at, uint32 barrier, int ranks,
                      CALL_SITE)
 {
-    emulator::tma_call call = {map, at, nullptr, RANK, address, barrier, MULTICAST, ranks};
+    emulator::tma_call call = {map, at, nullptr, AXES, address, barrier, MULTICAST, ranks};
     EMULATE(tma_load, &call);
 }
 
-template <int RANK, bool MULTICAST>
+template <int AXES, bool MULTICAST>
 DEVICE void tma_load_im2col(uint32 address, const void *map, const int *at, const int *tap,
                             uint32 barrier, int ranks, CALL_SITE)
 {
-    emulator::tma_call call = {map, at, tap, RANK, address, barrier, MULTICAST, ranks};
+    emulator::tma_call call = {map, at, tap, AXES, address, barrier, MULTICAST, ranks};
     EMULATE(tma_load, &call);
 }
 
-template <int RANK> DEVICE void tma_prefetch(const void *map, const int *at, CALL_SITE)
+template <int AXES> DEVICE void tma_prefetch(const void *map, const int *at, CALL_SITE)
 {
-    emulator::tma_call call = {map, at, nullptr, RANK};
+    emulator::tma_call call = {map, at, nullptr, AXES};
     EMULATE(tma_prefetch, &call);
 }
 
-template <int RANK> DEVICE void tma_store(const void *map, const int *at, uint32 address, CALL_SITE)
+template <int AXES> DEVICE void tma_store(const void *map, const int *at, uint32 address, CALL_SITE)
 {
-    emulator::tma_call call = {map, at, nullptr, RANK, address};
+    emulator::tma_call call = {map, at, nullptr, AXES, address};
     EMULATE(tma_store, &call);
 }
 
