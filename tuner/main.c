@@ -79,7 +79,7 @@ static cktune_status find_command(const char *name, const struct command **out)
 static cktune_status check_operands(const struct command *command, const struct options *options)
 {
     const char *usage = command->operands ? command->operands : "";
-    size_t needed = *usage != '\0';
+    size_t needed = *usage != '\0' && *usage != '[';
     for (const char *at = usage; *at; at++)
         needed += *at == ' ';
     if (options->operand_count < needed)

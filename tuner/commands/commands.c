@@ -6,6 +6,7 @@ const struct command *const commands[] = {
     /* Tuning */
 
     /* Problems */
+    &problems_command,
 
     /* Kernels */
 

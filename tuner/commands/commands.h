@@ -16,7 +16,7 @@ struct command {
     const char *details; /* lines for its own --help, each ended by a newline; may be NULL */
 
     /* As usage shows them: "OUT IN...". The call must have one for each word, and may have more
-     * after "...". NULL for none. */
+     * after "...". "[FILE]..." may be left out. NULL for none. */
     const char *operands;
 
     uint64_t required, optional; /* sets of options */

@@ -23,12 +23,19 @@ struct listed_problem {
     int64_t calls;    /* over all the rows that name it */
     const char *file; /* where it came first: one of the caller's paths, or "<stdin>" */
     int64_t line;
+    size_t place; /* for list_sort_by_cost() alone */
 };
 
 struct problem_list {
     struct listed_problem *items; /* in the order in which they first came */
     size_t count;
 };
+
+/* A type as a list has it: with no dialect of fp8. */
+static inline cktune_type list_type(cktune_type type)
+{
+    return type == CKTUNE_FP8_FNUZ ? CKTUNE_FP8 : type == CKTUNE_BF8_FNUZ ? CKTUNE_BF8 : type;
+}
 
 /* Reads each path in turn; "-" is standard input. Prints notices, and every bad row as
  * `file:line: cause`. Any failure means exit status 2, leaves the list empty, and leaves one

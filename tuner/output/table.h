@@ -22,10 +22,15 @@ struct table;
 cktune_status table_open(FILE *file, enum format format, const struct column *columns, size_t count,
                          struct table **out);
 
+size_t table_column_count(const struct table *table);
+
 /* Takes one cell for each column; NULL is an empty cell, which is null in JSON. Control characters
  * are replaced, and CSV text that a spreadsheet would run gets a leading apostrophe. CSV and JSON
  * rows are written at once. An aligned table waits for its end, and leaves out empty columns. */
 void table_row(struct table *table, const char *const *cells);
+
+/* For a row that there was no memory to make: table_close() will say so. */
+void table_lose_row(struct table *table);
 
 /* Ends and frees the table, and flushes the file. Reports any error since table_open(). */
 cktune_status table_close(struct table *table);

@@ -1,0 +1,58 @@
+/* cktune problems: the distinct problems of any lists, as one list of our own. */
+#include "tuner/commands/commands.h"
+#include "tuner/output/results.h"
+
+#include <stdlib.h>
+
+struct printing {
+    enum format format;
+    struct table *table; /* opened for the first problem, so that a bad list prints nothing */
+};
+
+static cktune_status print_problem(void *context, const struct listed_problem *item)
+{
+    struct printing *printing = context;
+    if (!printing->table)
+        TRY(problem_table_open(stdout, printing->format, NULL, 0, &printing->table));
+    problem_table_row(printing->table, item, NULL);
+    return CKTUNE_OK;
+}
+
+static cktune_status print_lists(const struct options *options, struct printing *printing)
+{
+    size_t count = options->operand_count + options->problem_count;
+    if (count == 0)
+        return failure(CKTUNE_ERROR_ARGUMENT, "problems needs a FILE; see --help");
+    const char **paths = (const char **)calloc(count, sizeof *paths);
+    if (!paths)
+        return out_of_memory();
+    for (size_t i = 0; i < count; i++)
+        paths[i] = i < options->operand_count ? options->operands[i]
+                                              : options->problems[i - options->operand_count];
+    cktune_status status = list_visit(paths, count, &options->list, print_problem, printing);
+    free((void *)paths);
+    return status;
+}
+
+static enum exit_status run(const struct options *options)
+{
+    struct printing printing = {options->given & OPTION(FORMAT) ? (enum format)options->format
+                                                                : FORMAT_CSV};
+    enum exit_status result =
+        print_lists(options, &printing) == CKTUNE_OK ? EXIT_DONE : complain(EXIT_WRONG_CALL);
+    if (printing.table && table_close(printing.table) != CKTUNE_OK)
+        return complain(EXIT_PARTLY_DONE);
+    return result;
+}
+
+const struct command problems_command = {
+    .name = "problems",
+    .summary = "Print the distinct problems of any lists, with their counts of calls",
+    .details = "A FILE is cktune's or aiter's CSV, Composable Kernel's convolution CSV, PyTorch's\n"
+               "TunableOp CSV, or a log with lines of aiter, MIOpenDriver, hipblaslt-bench,\n"
+               "rocblas-bench or ckProfiler; - is standard input. Without --format, the result is\n"
+               "CSV that reads back as the same list.\n",
+    .operands = "[FILE]...",
+    .optional = OPTION(PROBLEMS) | COLUMN_OPTIONS | OPTION(FORMAT),
+    .run = run,
+};

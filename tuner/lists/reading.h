@@ -1,0 +1,64 @@
+/* What a reader hands its problems and its remarks to.
+ *
+ * A reader's status says what its line was. CKTUNE_ERROR_ARGUMENT is a bad row, and the message is
+ * the cause. CKTUNE_ERROR_UNSUPPORTED is an operation that we do not have, and the message is its
+ * name. Any other failure ends the reading. */
+#pragma once
+
+#include "tuner/lists/tally.h"
+
+#define bad_row(...) failure(CKTUNE_ERROR_ARGUMENT, __VA_ARGS__)
+#define other_operation(...) failure(CKTUNE_ERROR_UNSUPPORTED, __VA_ARGS__)
+
+enum { MOST_REMARKS = 32, REMARK_BYTES = 200, MOST_LINE_PROBLEMS = 3 };
+
+/* Remarks are kept until the file ends, so that each is printed once, with a count. */
+struct remarks {
+    size_t count;
+    struct remark {
+        char text[REMARK_BYTES];
+        int64_t first_line, lines;
+    } items[MOST_REMARKS];
+};
+
+/* All that one good line did, so that a repeat of it need not be read. */
+struct effect {
+    uint32_t problem_count, problems[MOST_LINE_PROBLEMS]; /* places in the tally */
+    uint32_t notes;                                       /* a mask of them */
+};
+
+struct reading {
+    const struct list_options *options;
+    FILE *messages;
+    struct tally tally;
+    int64_t bad_rows;
+    uint32_t used_options; /* a mask of the fields that an option has filled */
+
+    /* Of the file in hand. */
+    const char *file;
+    int64_t line;
+    int64_t good_rows;
+    struct remarks notes, others;
+    struct effect effect; /* of the line in hand */
+};
+
+/* Checks the problem and counts it. `name` is printable, or NULL. */
+cktune_status reading_add(struct reading *reading, const cktune_problem *problem, const char *name,
+                          int64_t calls);
+
+/* Tells the user, once for each file, of something that was assumed or left out. A line that turns
+ * out not to be good takes its notes back. */
+void reading_note(struct reading *reading, const char *text);
+
+/* Prints a line at once, after the place of the line in hand. */
+__attribute__((format(printf, 2, 3))) void reading_say(struct reading *reading, const char *format,
+                                                       ...);
+
+/* Ends the line in hand with its reader's status. Fails only if that ends the reading. */
+cktune_status reading_end_line(struct reading *reading, cktune_status status);
+
+/* Does again what a good line of this file did, but for ending the line. */
+void reading_repeat(struct reading *reading, const struct effect *effect);
+
+/* Prints the file's notes and its count of other operations, and forgets them. */
+void reading_end_file(struct reading *reading);

@@ -1,0 +1,26 @@
+/* The distinct problems of some lists and their counts, in under 100 bytes each. */
+#pragma once
+
+#include "tuner/buffer.h"
+#include "tuner/lists/lists.h"
+
+/* All zero is an empty one. */
+struct tally {
+    size_t count;
+    struct buffer entries; /* in the order in which they first came */
+    struct buffer bytes;   /* their packed problems and their names */
+    uint32_t *slots;
+    size_t slot_count;
+};
+
+/* Copies the item, or adds its calls to the same problem's. Its `file` must outlive the tally.
+ * Fails past LIST_MAX_PROBLEMS. `index` gets the problem's place. */
+cktune_status tally_add(struct tally *tally, const struct listed_problem *item, uint32_t *index);
+
+/* Counts more calls of the problem at a place. */
+void tally_repeat(struct tally *tally, uint32_t index, int64_t calls);
+
+/* The name lives as long as the tally. Release the problem with problem_free(). */
+cktune_status tally_item(const struct tally *tally, size_t index, struct listed_problem *item);
+
+void tally_free(struct tally *tally);

@@ -1,0 +1,150 @@
+/* The columns of a list, and of a result. */
+#include "tuner/output/results.h"
+
+#include "src/numbers.h"
+#include "src/problem_fields.h"
+#include "tuner/output/escape.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static const struct column result_columns[] = {{"model"}, {"instance"}, {"time_us", true},
+                                               {"basis"}, {"verified"}, {"n_splits", true}};
+
+enum {
+    PROBLEM_COLUMNS = 1 + LIST_FIELD_COUNT + 1, /* with name and calls */
+    RESULT_COLUMNS = COUNT_OF(result_columns),
+    MOST_COLUMNS = PROBLEM_COLUMNS + RESULT_COLUMNS + MAX_EXTRA_COLUMNS,
+    CELL_BYTES = 64 /* holds any cell but a long list of groups */
+};
+
+static cktune_status open_columns(FILE *file, enum format format, size_t result_count,
+                                  const struct column *extra, size_t extra_count,
+                                  struct table **out)
+{
+    if (extra_count > MAX_EXTRA_COLUMNS)
+        return failure(CKTUNE_ERROR_ARGUMENT, "a table of problems has too many columns");
+    struct column columns[MOST_COLUMNS] = {{"name"}};
+    size_t count = 1;
+    for (enum problem_field field = 0; field < LIST_FIELD_COUNT; field++)
+        columns[count++] = (struct column){field_names[field], field >= FIELD_BATCH};
+    columns[count++] = (struct column){"calls", true};
+    for (size_t i = 0; i < result_count; i++)
+        columns[count++] = result_columns[i];
+    for (size_t i = 0; i < extra_count; i++)
+        columns[count++] = extra[i];
+    return table_open(file, format, columns, count, out);
+}
+
+cktune_status result_table_open(FILE *file, enum format format, const struct column *extra,
+                                size_t extra_count, struct table **out)
+{
+    return open_columns(file, format, RESULT_COLUMNS, extra, extra_count, out);
+}
+
+cktune_status problem_table_open(FILE *file, enum format format, const struct column *extra,
+                                 size_t extra_count, struct table **out)
+{
+    return open_columns(file, format, 0, extra, extra_count, out);
+}
+
+/* Fills the problem's cells, and those from `extra` after the first `known` cells. */
+static void write_row(struct table *table, const struct listed_problem *item, const char **cells,
+                      size_t known, const char *const *extra)
+{
+    char texts[LIST_FIELD_COUNT][CELL_BYTES], calls[CELL_BYTES];
+    char *long_texts[LIST_FIELD_COUNT] = {0};
+    cells[0] = item->name;
+    for (enum problem_field field = 0; field < LIST_FIELD_COUNT; field++) {
+        size_t length = problem_field(&item->problem, field, texts[field], CELL_BYTES);
+        cells[1 + field] = texts[field];
+        if (length < CELL_BYTES)
+            continue;
+        cells[1 + field] = long_texts[field] = malloc(length + 1);
+        if (long_texts[field])
+            problem_field(&item->problem, field, long_texts[field], length + 1);
+        else
+            table_lose_row(table);
+    }
+    cells[1 + FIELD_DTYPE] = type_names[list_type(item->problem.a.type)];
+    cells[1 + FIELD_OUT_DTYPE] = type_names[list_type(item->problem.d.type)];
+    (void)snprintf(calls, sizeof calls, "%" PRId64, item->calls);
+    cells[PROBLEM_COLUMNS - 1] = calls;
+    for (size_t i = known; extra && i < table_column_count(table); i++)
+        cells[i] = extra[i - known];
+    table_row(table, cells);
+    for (enum problem_field field = FIELD_M; field <= FIELD_LDC; field++)
+        free(long_texts[field]);
+}
+
+void problem_table_row(struct table *table, const struct listed_problem *item,
+                       const char *const *extra)
+{
+    const char *cells[MOST_COLUMNS] = {0};
+    write_row(table, item, cells, PROBLEM_COLUMNS, extra);
+}
+
+void result_table_row(struct table *table, const struct listed_problem *item,
+                      const struct result_row *result, const char *const *extra)
+{
+    const char *cells[MOST_COLUMNS] = {0};
+    char time[CELL_BYTES], splits[CELL_BYTES];
+    if (result && result->instance) {
+        (void)snprintf(time, sizeof time, "%.3f", result->time_us);
+        (void)snprintf(splits, sizeof splits, "%" PRId64, result->n_splits);
+        const char *found[RESULT_COLUMNS] = {
+            result->model,
+            result->instance,
+            time,
+            result->basis == CKTUNE_MEASURED ? "measured" : "estimated",
+            result->verified == CKTUNE_EMULATED ? "emulated" : "device",
+            splits};
+        memcpy((void *)&cells[PROBLEM_COLUMNS], (const void *)found, sizeof found);
+    }
+    write_row(table, item, cells, PROBLEM_COLUMNS + RESULT_COLUMNS, extra);
+}
+
+/* Adds the field, after `before`, unless it is at its default. */
+static void append_field(char text[LABEL_BYTES], const cktune_problem *problem, const char *before,
+                         enum problem_field field)
+{
+    char value[CELL_BYTES];
+    size_t length = problem_field(problem, field, value, sizeof value), used = strlen(text);
+    if (length > 0)
+        (void)snprintf(text + used, LABEL_BYTES - used, "%s%s%s", before, value,
+                       length < sizeof value ? "" : "...");
+}
+
+const char *problem_label(const struct listed_problem *item, char text[LABEL_BYTES])
+{
+    static const struct {
+        const char *before;
+        enum problem_field field;
+    } parts[] = {{"", FIELD_OP},
+                 {" ", FIELD_DTYPE},
+                 {">", FIELD_OUT_DTYPE},
+                 {" ", FIELD_LAYOUT},
+                 {" ", FIELD_M},
+                 {"x", FIELD_N},
+                 {"x", FIELD_K},
+                 {" ", FIELD_IN_CHANNELS},
+                 {">", FIELD_OUT_CHANNELS},
+                 {" ", FIELD_INPUT},
+                 {" filter ", FIELD_FILTER},
+                 {" stride ", FIELD_STRIDE},
+                 {" groups ", FIELD_GROUPS},
+                 {" batch ", FIELD_BATCH},
+                 {" scale ", FIELD_SCALE},
+                 {" ", FIELD_PACKING},
+                 {" ", FIELD_EPILOGUE}};
+    enum { PATH_BYTES = 100 };
+    text[0] = '\0';
+    if (item->file) {
+        size_t length = strlen(item->file), cut = length > PATH_BYTES ? length - PATH_BYTES : 0;
+        (void)snprintf(text, LABEL_BYTES, "%s%s:%" PRId64 ": ", cut ? "..." : "", item->file + cut,
+                       item->line);
+    }
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        append_field(text, &item->problem, parts[i].before, parts[i].field);
+    return make_printable(text);
+}

@@ -1,0 +1,190 @@
+/* Rows of cells in each of the three formats. */
+#include "tuner/output/table.h"
+
+#include "tuner/buffer.h"
+#include "tuner/output/escape.h"
+
+#include <errno.h>
+
+const char *const format_names[] = {"table", "csv", "json", NULL};
+
+struct table_column {
+    struct column column;
+    size_t width; /* of its widest cell, in characters */
+};
+
+struct table {
+    FILE *file;
+    enum format format;
+    bool out_of_memory;
+    size_t row_count, column_count;
+    struct buffer cells; /* printable strings, end to end: those that are not yet written */
+    struct table_column columns[];
+};
+
+static const char *skip_digits(const char *text)
+{
+    while (*text >= '0' && *text <= '9')
+        text++;
+    return text;
+}
+
+/* By JSON's grammar. */
+static bool is_number(const char *text)
+{
+    text += *text == '-';
+    const char *end = *text == '0' ? text + 1 : skip_digits(text);
+    if (end > text && *end == '.') {
+        text = end + 1;
+        end = skip_digits(text);
+    }
+    if (end > text && (*end == 'e' || *end == 'E')) {
+        text = end + 1 + (end[1] == '+' || end[1] == '-');
+        end = skip_digits(text);
+    }
+    return end > text && !*end;
+}
+
+static size_t count_characters(const char *text)
+{
+    size_t count = 0;
+    for (; *text; text++)
+        count += (*text & 0xC0) != 0x80;
+    return count;
+}
+
+static void write_in_csv(const struct table *table, size_t index, const char *text)
+{
+    if (table->columns[index].column.number && is_number(text))
+        (void)fputs_unlocked(text, table->file);
+    else if (*text)
+        write_csv_cell(table->file, text);
+    (void)putc_unlocked(index + 1 < table->column_count ? ',' : '\n', table->file);
+}
+
+static void write_in_json(const struct table *table, size_t index, const char *text)
+{
+    const struct column *column = &table->columns[index].column;
+    (void)fputs(index > 0 ? ", " : table->row_count > 0 ? ",\n  {" : "\n  {", table->file);
+    write_json_string(table->file, column->name);
+    (void)fputs(": ", table->file);
+    if (!*text)
+        (void)fputs("null", table->file);
+    else if (column->number && is_number(text))
+        (void)fputs(text, table->file);
+    else
+        write_json_string(table->file, text);
+    if (index + 1 == table->column_count)
+        (void)fputc('}', table->file);
+}
+
+/* `gap` is the spaces that are due before the next text, so that no line ends in any. */
+static void write_aligned_cell(const struct table *table, size_t index, const char *text,
+                               size_t *gap)
+{
+    const struct table_column *column = &table->columns[index];
+    if (column->width > 0) {
+        size_t padding = column->width - count_characters(text);
+        *gap += column->column.number ? padding : 0;
+        if (*text) {
+            (void)fprintf(table->file, "%*s%s", (int)*gap, "", text);
+            *gap = 0;
+        }
+        *gap += 2 + (column->column.number ? 0 : padding);
+    }
+    if (index + 1 == table->column_count) {
+        (void)fputc('\n', table->file);
+        *gap = 0;
+    }
+}
+
+static void write_aligned(struct table *table)
+{
+    size_t gap = 0;
+    for (size_t i = 0; i < table->column_count; i++) {
+        struct table_column *column = &table->columns[i];
+        if (column->width > 0 && column->width < strlen(column->column.name))
+            column->width = strlen(column->column.name);
+        write_aligned_cell(table, i, column->column.name, &gap);
+    }
+    const char *text = table->cells.bytes;
+    for (size_t row = 0; row < table->row_count; row++)
+        for (size_t i = 0; i < table->column_count; i++, text += strlen(text) + 1)
+            write_aligned_cell(table, i, text, &gap);
+}
+
+cktune_status table_open(FILE *file, enum format format, const struct column *columns, size_t count,
+                         struct table **out)
+{
+    struct table *table = *out = calloc(1, sizeof *table + count * sizeof *table->columns);
+    if (!table)
+        return out_of_memory();
+    table->file = file;
+    table->format = format;
+    table->column_count = count;
+    for (size_t i = 0; i < count; i++) {
+        table->columns[i].column = columns[i];
+        if (format == FORMAT_CSV)
+            write_in_csv(table, i, columns[i].name);
+    }
+    if (format == FORMAT_JSON)
+        (void)fputc('[', file);
+    return CKTUNE_OK;
+}
+
+size_t table_column_count(const struct table *table)
+{
+    return table->column_count;
+}
+
+/* A printable copy, at the end of the table's cells. */
+static const char *keep_cell(struct table *table, const char *text)
+{
+    struct buffer *cells = &table->cells;
+    size_t start = cells->length;
+    if (buffer_append(cells, text, strlen(text) + 1) != CKTUNE_OK) {
+        table->out_of_memory = true;
+        return "";
+    }
+    cells->length = start + strlen(make_printable(cells->bytes + start)) + 1;
+    return cells->bytes + start;
+}
+
+void table_row(struct table *table, const char *const *cells)
+{
+    bool waits = table->format == FORMAT_TABLE;
+    for (size_t i = 0; i < table->column_count; i++) {
+        const char *text = cells[i] ? cells[i] : "";
+        if (*text || waits)
+            text = keep_cell(table, text);
+        if (table->format == FORMAT_CSV)
+            write_in_csv(table, i, text);
+        else if (table->format == FORMAT_JSON)
+            write_in_json(table, i, text);
+        else if (count_characters(text) > table->columns[i].width)
+            table->columns[i].width = count_characters(text);
+    }
+    if (!waits)
+        table->cells.length = 0;
+    table->row_count++;
+}
+
+void table_lose_row(struct table *table)
+{
+    table->out_of_memory = true;
+}
+
+cktune_status table_close(struct table *table)
+{
+    if (table->format == FORMAT_TABLE && table->row_count > 0 && !table->out_of_memory)
+        write_aligned(table);
+    if (table->format == FORMAT_JSON)
+        (void)fputs(table->row_count > 0 ? "\n]\n" : "]\n", table->file);
+    cktune_status status = table->out_of_memory ? out_of_memory() : CKTUNE_OK;
+    if (fflush(table->file) != 0 || ferror(table->file))
+        status = failure(CKTUNE_ERROR_SYSTEM, "cannot write the results: %s", strerror(errno));
+    clearerr(table->file);
+    free(table->cells.bytes);
+    free(table);
+    return status;
+}
