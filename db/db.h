@@ -58,7 +58,7 @@ struct db_record {
     struct db_run run;
 
     const char *failure; /* NULL, or the cause: the instance is then served for no unseen problem */
-    double time_us, spread_us;
+    double time_us, spread_us; /* kept to the nanosecond, so that text holds them exactly */
     double estimate_us; /* the cost model's, which lookups compare with `time_us` */
     int32_t basis;      /* cktune_basis */
     int32_t verified;   /* cktune_verified, or DB_UNVERIFIED, which is never served */

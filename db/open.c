@@ -1,5 +1,6 @@
 /* Opens and closes databases, with SQLite set to distrust the file. */
 #include "db/connection.h"
+#include "db/upkeep.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -91,6 +92,13 @@ cktune_status db_open_memory(const void *bytes, size_t count, struct db **out)
     cktune_status status = make_handle("the database in memory", out);
     return keep_if_open(out,
                         status == CKTUNE_OK ? open_bytes(*out, bytes, (int64_t)count) : status);
+}
+
+bool db_is_same_file(const char *path, const char *other)
+{
+    struct stat first, second;
+    return stat(path, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }
 
 void db_close(struct db *db)

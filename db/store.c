@@ -7,12 +7,13 @@
 #include <xxhash.h>
 
 /* The total order of db_merge(), the best first. */
-#define RANK(r)                                                                          \
-    "(NOT (" r ".won OR " r ".general), " r ".failure <> '', " r                         \
-    ".verified < 0, " MERIT(r) ", "                                                      \
-                               "(SELECT digest FROM runs WHERE id = " r ".run), "        \
-                               "(SELECT build FROM kernels WHERE id = " r ".kernel), " r \
-                               ".spread_us, " r ".estimate_us, " r ".failure)"
+/* clang-format off */
+#define RANK(r)                                                                             \
+    "(NOT (" r ".won OR " r ".general), " r ".failure <> '', " r ".verified < 0, " MERIT(r) \
+    ", (SELECT digest FROM runs WHERE id = " r ".run)"                                      \
+    ", (SELECT build FROM kernels WHERE id = " r ".kernel)"                                 \
+    ", " r ".spread_us, " r ".estimate_us, " r ".failure)"
+/* clang-format on */
 
 #define OF_PROBLEM "target = ?1 AND kind = ?2 AND place = ?3 AND problem = ?4"
 
@@ -58,6 +59,13 @@ int64_t db_build(const struct db_run *run)
     return (int64_t)(hash_texts((const char *[]){run->source, run->compiler, run->flags}, 3) | 1);
 }
 
+int64_t db_run_digest(const struct db_run *run)
+{
+    const char *texts[] = {run->started,  run->version, run->device, run->driver,
+                           run->compiler, run->flags,   run->source, run->timing};
+    return (int64_t)hash_texts(texts, sizeof texts / sizeof texts[0]);
+}
+
 /* The rows that a record refers to. */
 struct references {
     int64_t target, problem, instance, kernel, run;
@@ -66,13 +74,11 @@ struct references {
 
 static cktune_status run_row(struct db *db, const struct db_run *run, int64_t *id)
 {
-    const char *texts[] = {run->started,  run->version, run->device, run->driver,
-                           run->compiler, run->flags,   run->source, run->timing};
     return sql_row_id(db, "SELECT id FROM runs WHERE digest = ?1",
                       "INSERT INTO runs VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
-                      VALUES(INTEGER(hash_texts(texts, sizeof texts / sizeof texts[0])),
-                             TEXT(texts[0]), TEXT(texts[1]), TEXT(texts[2]), TEXT(texts[3]),
-                             TEXT(texts[4]), TEXT(texts[5]), TEXT(texts[6]), TEXT(texts[7]),
+                      VALUES(INTEGER(db_run_digest(run)), TEXT(run->started), TEXT(run->version),
+                             TEXT(run->device), TEXT(run->driver), TEXT(run->compiler),
+                             TEXT(run->flags), TEXT(run->source), TEXT(run->timing),
                              INTEGER(db_build(run))),
                       id);
 }
@@ -109,11 +115,19 @@ static bool is_time(double time_us)
     return isfinite(time_us) && time_us >= 0;
 }
 
+static double to_nanosecond(double time_us)
+{
+    return round(time_us * 1000) / 1000;
+}
+
 /* A failed record has no numbers and no marks, whatever its fields hold. */
 static cktune_status tidy(const struct db_record *given, bool won, struct db_record *record)
 {
     *record = *given;
     record->won = won;
+    record->time_us = to_nanosecond(given->time_us);
+    record->spread_us = to_nanosecond(given->spread_us);
+    record->estimate_us = to_nanosecond(given->estimate_us);
     if (given->failure)
         *record = (struct db_record){given->target,
                                      given->problem,

@@ -25,10 +25,21 @@ cktune_status db_merge_record(struct db *db, const struct db_record *record);
  * old, verified on a device, faster; then the text of the instance and a hash of the run decide. */
 cktune_status db_merge(struct db *into, struct db *from);
 
+/* Tells a run from others: a hash of all its fields. */
+int64_t db_run_digest(const struct db_run *run);
+
+typedef cktune_status db_run_visitor(void *context, const struct db_run *run);
+
+/* Visits the runs that have a record, in the order of their digests as unsigned numbers. */
+cktune_status db_runs(struct db *db, db_run_visitor *visit, void *context);
+
 /* Points the records of a stored kernel at `rebuilt`, which brings its code and its build, and
  * drops the former. */
 cktune_status db_replace_kernel(struct db *db, const char *architecture,
                                 const struct db_kernel *stored, const struct db_kernel *rebuilt);
+
+/* Whether two paths name one file, which two handles must not then read and write at once. */
+bool db_is_same_file(const char *path, const char *other);
 
 /* Gives back the file's free space. Not inside a transaction. */
 cktune_status db_compact(struct db *db);

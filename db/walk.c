@@ -1,5 +1,6 @@
-/* Reads the records that pass a filter. */
+/* Reads the records that pass a filter, and their runs. */
 #include "db/connection.h"
+#include "db/upkeep.h"
 
 #include <stdio.h>
 
@@ -114,7 +115,7 @@ static const char *order_of(const struct db_filter *filter)
     if (filter->search) /* A merge may leave several. */
         return "ORDER BY " MERIT("r") ", i.text LIMIT 1";
     if (filter->sorted)
-        return "ORDER BY t.arch, t.compute_units, t.model, p.text, i.text";
+        return "ORDER BY t.arch, CAST(t.compute_units AS TEXT), t.model, p.text, i.text";
     return ""; /* The loops of the cross join keep a problem's records together. */
 }
 
@@ -168,4 +169,26 @@ cktune_status db_has(struct db *db, const struct db_filter *filter, bool *found)
 {
     *found = false;
     return select_records(db, filter, "1", "LIMIT 1", note_found, found);
+}
+
+struct run_walk {
+    db_run_visitor *visit;
+    void *context;
+};
+
+static cktune_status visit_run(struct db *db, sqlite3_stmt *row, void *context)
+{
+    const struct run_walk *walk = context;
+    struct db_run run;
+    read_run(&(struct cursor){db, row, 0}, &run);
+    TRY(columns_status(db));
+    return walk->visit(walk->context, &run);
+}
+
+cktune_status db_runs(struct db *db, db_run_visitor *visit, void *context)
+{
+    return sql_rows(db,
+                    "SELECT started, version, device, driver, compiler, flags, source, timing "
+                    "FROM runs WHERE id IN (SELECT run FROM records) ORDER BY digest < 0, digest",
+                    NULL, visit_run, &(struct run_walk){visit, context});
 }

@@ -19,7 +19,9 @@ struct answer {
     struct miss *miss;         /* counts the calls, where misses are logged */
     int64_t workspace_bytes;
     double time_us;
-    uint16_t match, basis, verified, alignment_bytes;
+    uint16_t alignment_bytes;
+    uint16_t source; /* of an exact match: its index in the binding */
+    uint8_t match, basis, verified;
 };
 
 struct cache {

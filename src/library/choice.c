@@ -74,6 +74,13 @@ struct instance served_instance(const cktune_choice *choice)
     return offer_in(choice)->instance;
 }
 
+const char *served_model(const cktune_choice *choice)
+{
+    return choice->basis == CKTUNE_MEASURED
+               ? binding_of(choice)->sources[choice->opaque[2]].target.model
+               : "";
+}
+
 cktune_status served_code(const cktune_choice *choice, void **code, size_t *bytes)
 {
     TRY(check_choice(choice));

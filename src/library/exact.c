@@ -42,7 +42,7 @@ static cktune_status weigh_record(void *context, const struct db_record *record)
         !instance_rejection(&offer->instance, &request->problem, &request->binding->target) &&
         request_allows(request, &offer->instance, verified))
         *answer = (struct answer){offer, .time_us = record->time_us, .match = CKTUNE_MATCH_EXACT,
-                                  .basis = (uint16_t)record->basis, .verified = (uint16_t)verified};
+                                  .basis = (uint8_t)record->basis, .verified = (uint8_t)verified};
     return CKTUNE_OK;
 }
 
@@ -80,6 +80,7 @@ cktune_status choose_exact(const struct request *request, struct answer *answer)
             status = stored_problem(&request->problem, &problem);
         if (status == CKTUNE_OK)
             status = read_source(request, &binding->sources[i], &problem, answer);
+        answer->source = (uint16_t)i;
     }
     stored_problem_free(&problem);
     return status;

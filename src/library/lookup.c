@@ -152,7 +152,7 @@ cktune_status cktune_lookup(cktune_binding *binding, const cktune_problem *probl
                            .alignment_bytes = answer.alignment_bytes,
                            .workspace_bytes = answer.workspace_bytes,
                            .time_us = answer.time_us,
-                           .opaque = {address, CHOICE_SEAL(address)}};
+                           .opaque = {address, CHOICE_SEAL(address), answer.source}};
     sized_write(choice, &value, sizeof value);
     return status;
 }

@@ -184,18 +184,20 @@ static cktune_status hold_contest(struct contest *contest, cktune_match match)
     return try_launches(contest);
 }
 
-/* It reads every source's survey, even those that it does not ask, as they spare later queries. */
+/* It reads every source's survey first, as any of them may say how a kernel was verified. */
 static cktune_status choose(const struct request *request, cktune_match match,
                             struct answer *answer)
 {
     cktune_binding *binding = request->binding;
     struct candidate best = {0};
     bool best_is_measured = false;
-    for (size_t i = 0, answers = 0; i < binding->source_count; i++) {
+    const struct survey *survey;
+    for (size_t i = 0; i < binding->source_count; i++)
+        TRY(survey_of(&binding->sources[i], request->kind, &survey));
+    for (size_t i = 0, answers = 0; i < binding->source_count && answers < MOST_SOURCES; i++) {
         struct contest contest = {request};
         TRY(survey_of(&binding->sources[i], request->kind, &contest.survey));
-        if (answers < MOST_SOURCES)
-            TRY(hold_contest(&contest, match));
+        TRY(hold_contest(&contest, match));
         if (contest.count == 0)
             continue;
         bool measured = binding->sources[i].target.model[0];
@@ -210,8 +212,8 @@ static cktune_status choose(const struct request *request, cktune_match match,
     struct offer *offer;
     TRY(kernel_offer(best.kernel, &best.instance, &offer));
     *answer =
-        (struct answer){offer, .time_us = best.time_us, .match = (uint16_t)match,
-                        .basis = CKTUNE_ESTIMATED, .verified = (uint16_t)best.kernel->verified};
+        (struct answer){offer, .time_us = best.time_us, .match = (uint8_t)match,
+                        .basis = CKTUNE_ESTIMATED, .verified = (uint8_t)best.kernel->verified};
     return CKTUNE_OK;
 }
 

@@ -1,0 +1,2 @@
+add_executable(cktune-example gemm.c gpu_memory.c)
+target_link_libraries(cktune-example PRIVATE cktune::cktune ${CMAKE_DL_LIBS})

@@ -1,0 +1,130 @@
+/* cktune db diff: the winners that got faster or slower between two databases. */
+#include "db/db.h"
+#include "src/numbers.h"
+#include "tuner/commands/commands.h"
+#include "tuner/output/table.h"
+
+#define DEFAULT_THRESHOLD 5.0
+
+enum change { SLOWER, FASTER, REMOVED, ADDED, SAME, CHANGE_COUNT };
+
+static const char *const change_names[] = {"slower", "faster", "removed", "added"};
+
+static const struct column columns[] = {
+    {"change"},       {"percent", true},       {"old_us", true}, {"new_us", true},
+    {"basis"},        {"arch"},                {"compute_units", true}, {"model"},
+    {"problem"},      {"old_instance"},        {"new_instance"}};
+
+struct comparison {
+    struct db *old, *new;
+    double threshold;
+    struct table *table;
+    const struct db_record *before; /* the old winner at hand */
+    size_t counts[CHANGE_COUNT];
+};
+
+/* One of the records may be NULL. */
+static void report(struct comparison *comparison, enum change change,
+                   const struct db_record *before, const struct db_record *after)
+{
+    const struct db_record *either = before ? before : after;
+    char percent[32] = "", old_us[32] = "", new_us[32] = "", units[16];
+    comparison->counts[change]++;
+    if (change == SAME)
+        return;
+    if (before)
+        (void)snprintf(old_us, sizeof old_us, "%.3f", before->time_us);
+    if (after)
+        (void)snprintf(new_us, sizeof new_us, "%.3f", after->time_us);
+    if (before && after && before->time_us > 0)
+        (void)snprintf(percent, sizeof percent, "%.1f",
+                       100 * (after->time_us / before->time_us - 1));
+    (void)snprintf(units, sizeof units, "%d", either->target.compute_units);
+    table_row(comparison->table,
+              (const char *[]){change_names[change], percent, old_us, new_us,
+                               either->basis == CKTUNE_MEASURED ? "measured" : "estimated",
+                               either->target.architecture, units, either->target.model,
+                               either->problem.key, before ? before->instance : NULL,
+                               after ? after->instance : NULL});
+}
+
+static struct db_filter rival_of(const struct db_record *record)
+{
+    return (struct db_filter){
+        .target = &record->target, .problem = &record->problem, .winners = true};
+}
+
+static cktune_status compare(void *context, const struct db_record *after)
+{
+    struct comparison *comparison = context;
+    const struct db_record *before = comparison->before;
+    if (!before)
+        return CKTUNE_OK;
+    double gap_us = after->time_us - before->time_us;
+    double least_us = before->time_us * comparison->threshold / 100;
+    report(comparison, gap_us > least_us ? SLOWER : -gap_us > least_us ? FASTER : SAME, before, after);
+    comparison->before = NULL;
+    return CKTUNE_OK;
+}
+
+static cktune_status follow_old(void *context, const struct db_record *before)
+{
+    struct comparison *comparison = context;
+    struct db_filter filter = rival_of(before);
+    comparison->before = before;
+    TRY(db_walk(comparison->new, &filter, compare, comparison));
+    if (comparison->before)
+        report(comparison, REMOVED, before, NULL);
+    return CKTUNE_OK;
+}
+
+static cktune_status follow_new(void *context, const struct db_record *after)
+{
+    struct comparison *comparison = context;
+    struct db_filter filter = rival_of(after);
+    bool found;
+    TRY(db_has(comparison->old, &filter, &found));
+    if (!found)
+        report(comparison, ADDED, NULL, after);
+    return CKTUNE_OK;
+}
+
+static cktune_status compare_all(const struct options *options, struct comparison *comparison)
+{
+    const struct db_filter winners = {.winners = true, .sorted = true};
+    TRY(db_open(options->operands[0], DB_READ, &comparison->old));
+    TRY(db_open(options->operands[1], DB_READ, &comparison->new));
+    TRY(table_open(stdout, (enum format)options->format, columns, COUNT_OF(columns),
+                   &comparison->table));
+    cktune_status status = db_walk(comparison->old, &winners, follow_old, comparison);
+    if (status == CKTUNE_OK)
+        status = db_walk(comparison->new, &winners, follow_new, comparison);
+    cktune_status closed = table_close(comparison->table);
+    return status == CKTUNE_OK ? closed : status;
+}
+
+static enum exit_status run(const struct options *options)
+{
+    struct comparison comparison = {
+        .threshold = options->given & OPTION(THRESHOLD) ? options->threshold : DEFAULT_THRESHOLD};
+    cktune_status status = compare_all(options, &comparison);
+    db_close(comparison.old);
+    db_close(comparison.new);
+    if (status != CKTUNE_OK)
+        return complain(EXIT_WRONG_CALL);
+    const size_t *counts = comparison.counts;
+    notice("%zu slower, %zu faster, %zu removed, %zu added, %zu within %g%%", counts[SLOWER],
+           counts[FASTER], counts[REMOVED], counts[ADDED], counts[SAME], comparison.threshold);
+    return counts[SLOWER] || counts[REMOVED] ? EXIT_PARTLY_DONE : EXIT_DONE;
+}
+
+const struct command db_diff_command = {
+    .name = "db diff",
+    .summary = "List the winners that got faster or slower",
+    .details = "Times compare only within a target, so never an estimate with a measurement.\n"
+               "The threshold is 5% by default. The exit status is 1 if a winner got slower by\n"
+               "more than that, or was removed.\n",
+    .operands = "OLD NEW",
+    .optional = OPTION(THRESHOLD) | OPTION(FORMAT),
+    .run = run,
+};

@@ -1,0 +1,21 @@
+/* cktune db export: a database's records as text. */
+#include "tuner/commands/commands.h"
+#include "tuner/upkeep/text.h"
+
+static enum exit_status run(const struct options *options)
+{
+    struct db *db;
+    cktune_status status = db_open(options->operands[0], DB_READ, &db);
+    if (status == CKTUNE_OK)
+        status = text_write(db, stdout);
+    db_close(db);
+    return status == CKTUNE_OK ? EXIT_DONE : complain(EXIT_WRONG_CALL);
+}
+
+const struct command db_export_command = {
+    .name = "db export",
+    .summary = "Print the records as sorted text, one a line",
+    .details = "The text holds no code: `cktune db import` compiles it again.\n",
+    .operands = "DB",
+    .run = run,
+};

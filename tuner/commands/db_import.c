@@ -1,0 +1,145 @@
+/* cktune db import: compiles the kernels of exported records, and merges them into a database. */
+#include "db/upkeep.h"
+#include "src/library/stored.h"
+#include "tuner/commands/commands.h"
+#include "tuner/upkeep/forge.h"
+#include "tuner/upkeep/text.h"
+#include "tuner/upkeep/writing.h"
+
+#include <unistd.h>
+
+struct import {
+    const char *path;
+    struct text text;
+    struct forge forge;
+    struct db *db;
+    size_t old, left_out;
+};
+
+/* A record with its strings read. */
+struct entry {
+    struct db_record record;
+    struct target target;
+    struct instance instance;
+    cktune_problem problem;
+    struct forged *forged; /* NULL if it asks for no code */
+};
+
+/* CKTUNE_ERROR_UNSUPPORTED if the record is of no use to this version, and the rest may be. */
+typedef cktune_status import_step(struct import *import, struct entry *entry);
+
+static cktune_status start_compiling(struct import *import, struct entry *entry)
+{
+    return entry->forged ? forge_start(&import->forge, entry->forged) : CKTUNE_OK;
+}
+
+static cktune_status finish_compiling(struct import *import, struct entry *entry)
+{
+    return entry->forged ? forge_finish(&import->forge, entry->forged) : CKTUNE_OK;
+}
+
+static cktune_status store(struct import *import, struct entry *entry)
+{
+    struct db_record *record = &entry->record;
+    struct instance_names names;
+    stored_instance(&entry->instance, &entry->problem, &entry->target, &names, record);
+    record->target = stored_target(&entry->target, (cktune_basis)record->basis);
+    if (record->basis == CKTUNE_ESTIMATED)
+        record->estimate_us = record->time_us;
+    if (entry->forged) {
+        record->kernel = entry->forged->kernel;
+        import->old += record->kernel.build != db_build(&record->run);
+    }
+    TRY(stored_problem(&entry->problem, &record->problem));
+    cktune_status status = db_merge_record(import->db, record);
+    stored_problem_free(&record->problem);
+    return status;
+}
+
+static cktune_status read_entry(struct import *import, struct entry *entry)
+{
+    const struct db_record *record = &entry->record;
+    const struct db_target *target = &record->target;
+    TRY(target_make(target->architecture, target->compute_units, target->model, &entry->target));
+    TRY(problem_from_key(record->problem.key, &entry->problem));
+    TRY(instance_parse(record->instance, &entry->instance));
+    const char *rejection = instance_rejection(&entry->instance, &entry->problem, &entry->target);
+    if (rejection)
+        return failure(CKTUNE_ERROR_UNSUPPORTED, "%s", rejection);
+    return record->kernel.stored
+               ? forge_find(&import->forge, target->architecture, record->instance, &entry->forged)
+               : CKTUNE_OK;
+}
+
+static cktune_status for_each_record(struct import *import, import_step *step)
+{
+    for (size_t i = 0; i < import->text.count; i++) {
+        struct text_record *line = &import->text.records[i];
+        struct entry entry = {line->record};
+        if (!line->record.instance)
+            continue;
+        cktune_status status = read_entry(import, &entry);
+        if (status == CKTUNE_OK)
+            status = step(import, &entry);
+        problem_free(&entry.problem);
+        if (status == CKTUNE_ERROR_UNSUPPORTED) {
+            notice("%s:%zu: left out: %s", import->path, line->line, cktune_message());
+            line->record.instance = NULL;
+            import->left_out++;
+        } else if (status != CKTUNE_OK) {
+            return failure(status, "%s:%zu: %s", import->path, line->line, cktune_message());
+        }
+    }
+    return CKTUNE_OK;
+}
+
+static cktune_status store_all(void *context, struct db *db)
+{
+    struct import *import = context;
+    import->db = db;
+    return for_each_record(import, store);
+}
+
+/* The database is tried before the long wait, and locked only after it. */
+static cktune_status import_text(const struct options *options, struct import *import)
+{
+    const char *path = options->operands[0];
+    TRY(text_read(import->path, &import->text));
+    if (access(path, F_OK) == 0) {
+        struct db *db;
+        TRY(db_open(path, DB_CREATE, &db));
+        db_close(db);
+    }
+    TRY(forge_open((int)options->jobs, &import->forge));
+    TRY(for_each_record(import, start_compiling));
+    TRY(for_each_record(import, finish_compiling));
+    TRY(write_database(path, store_all, import));
+    printf("%s: imported %zu records and %zu kernels\n", path,
+           import->text.count - import->left_out, import->forge.kernels.count);
+    if (import->old)
+        notice("%zu records are old: another kernel source or compiler made them, so they do not "
+               "count as verified on a device",
+               import->old);
+    return CKTUNE_OK;
+}
+
+static enum exit_status run(const struct options *options)
+{
+    struct import import = {options->operands[1]};
+    cktune_status status = import_text(options, &import);
+    forge_close(&import.forge);
+    text_free(&import.text);
+    if (status != CKTUNE_OK)
+        return complain(EXIT_WRONG_CALL);
+    return import.left_out ? EXIT_PARTLY_DONE : EXIT_DONE;
+}
+
+const struct command db_import_command = {
+    .name = "db import",
+    .summary = "Compile the kernels of exported records, and merge them into a database",
+    .details = "TEXT may be - for standard input. A record is marked as old where the kernel source\n"
+               "or the compiler differs from the one recorded. No GPU is needed.\n",
+    .operands = "DB TEXT",
+    .optional = OPTION(JOBS),
+    .run = run,
+};

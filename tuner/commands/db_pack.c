@@ -1,0 +1,124 @@
+/* cktune db pack: a small read-only database with only what lookups need. */
+#include "db/upkeep.h"
+#include "tuner/commands/commands.h"
+#include "tuner/upkeep/inventory.h"
+#include "tuner/upkeep/writing.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+struct packing {
+    struct inventory inventory;
+    struct db *into;
+    size_t kernels, records, winners;
+};
+
+/* Lookups learn from the times and the failures of a kept kernel, but not from mere estimates. */
+static cktune_status copy_record(void *context, const struct db_record *given)
+{
+    struct packing *packing = context;
+    struct inventory *inventory = &packing->inventory;
+    struct held_kernel *kernel = map_get(&inventory->kernels, (uint64_t)given->kernel.id);
+    if (!kernel || !inventory->nominees[kernel->index].kept ||
+        (given->verified == DB_UNVERIFIED && given->basis == CKTUNE_ESTIMATED && !given->failure))
+        return CKTUNE_OK;
+
+    struct db_record record = *given;
+    void *code = NULL;
+    if (!kernel->copied)
+        TRY(db_read_code(inventory->db, record.target.architecture, &record.kernel, &code,
+                         &record.kernel.code_bytes));
+    record.kernel.code = code;
+    record.won = record.winner;
+    cktune_status status = db_merge_record(packing->into, &record);
+    free(code);
+    packing->kernels += !kernel->copied;
+    packing->records++;
+    packing->winners += record.winner;
+    kernel->copied = true;
+    return status;
+}
+
+static cktune_status copy_records(void *context, struct db *into)
+{
+    struct packing *packing = context;
+    packing->into = into;
+    return db_walk(packing->inventory.db, &(struct db_filter){.sorted = true}, copy_record, packing);
+}
+
+struct loss {
+    double mean, worst; /* as logarithms of time */
+};
+
+static cktune_status thin_out(struct inventory *inventory, size_t most, struct loss *loss)
+{
+    size_t required = 0;
+    for (size_t i = 0; i < inventory->kernels.count; i++)
+        required += inventory->nominees[i].required;
+    if (most < required)
+        return failure(CKTUNE_ERROR_ARGUMENT,
+                       "--max-kernels must be %zu or more, to keep the kernels that take any sizes",
+                       required);
+    TRY(inventory_weigh(inventory));
+    float *losses = calloc(inventory->problem_count + 1, sizeof *losses);
+    if (!losses)
+        return out_of_memory();
+    select_nominees(inventory->nominees, inventory->kernels.count, most, losses,
+                    inventory->problem_count);
+    for (size_t i = 0; i < inventory->problem_count; i++) {
+        loss->mean += losses[i] / (double)inventory->problem_count;
+        loss->worst = fmax(loss->worst, losses[i]);
+    }
+    free(losses);
+    if (loss->worst >= UNSERVED_LOSS)
+        return failure(CKTUNE_ERROR_ARGUMENT, "%zu kernels leave some problem with none; allow more",
+                       most);
+    return CKTUNE_OK;
+}
+
+static cktune_status pack(const struct options *options, struct db *from, struct packing *packing)
+{
+    const char *path = options->operands[1];
+    struct inventory *inventory = &packing->inventory;
+    struct loss loss = {0};
+    TRY(inventory_take(from, inventory));
+    if (options->max_kernels && (size_t)options->max_kernels < inventory->kernels.count)
+        TRY(thin_out(inventory, (size_t)options->max_kernels, &loss));
+    TRY(replace_database(path, copy_records, packing));
+
+    struct stat file;
+    printf("%s: %zu of %zu kernels, %zu of %zu winners, %zu records, %lld bytes\n", path,
+           packing->kernels, inventory->kernels.count, packing->winners, inventory->problem_count,
+           packing->records, stat(path, &file) == 0 ? (long long)file.st_size : 0);
+    if (options->max_kernels)
+        printf("estimated loss of time: %.1f%% in the geometric mean, %.1f%% at worst\n",
+               100 * expm1(loss.mean), 100 * expm1(loss.worst));
+    return CKTUNE_OK;
+}
+
+static enum exit_status run(const struct options *options)
+{
+    struct packing packing = {0};
+    struct db *from = NULL;
+    cktune_status status = db_is_same_file(options->operands[0], options->operands[1])
+                               ? failure(CKTUNE_ERROR_ARGUMENT, "OUT must be another file than DB")
+                               : db_open(options->operands[0], DB_READ, &from);
+    if (status == CKTUNE_OK)
+        status = db_begin_reading(from);
+    if (status == CKTUNE_OK)
+        status = db_end(from, pack(options, from, &packing));
+    inventory_free(&packing.inventory);
+    db_close(from);
+    return status == CKTUNE_OK ? EXIT_DONE : complain(EXIT_WRONG_CALL);
+}
+
+const struct command db_pack_command = {
+    .name = "db pack",
+    .summary = "Write a small read-only database with only what lookups need",
+    .details = "--max-kernels keeps the kernels that take any sizes, and those that leave the least\n"
+               "mean slowdown. A problem whose winner goes is served as an unseen one.\n",
+    .operands = "DB OUT",
+    .optional = OPTION(MAX_KERNELS),
+    .run = run,
+};

@@ -1,0 +1,82 @@
+/* cktune lookup: what the library serves for each problem of a list. */
+#include "src/launch.h"
+#include "src/library/served.h"
+#include "tuner/commands/commands.h"
+#include "tuner/output/results.h"
+#include "tuner/tune/workload.h"
+
+static const char *const match_names[] = {[CKTUNE_MATCH_NONE] = "none",
+                                          [CKTUNE_MATCH_FALLBACK] = "fallback",
+                                          [CKTUNE_MATCH_NEAREST] = "nearest",
+                                          [CKTUNE_MATCH_EXACT] = "exact"};
+
+static cktune_status print_problem(struct table *table, cktune_binding *binding,
+                                   const struct target *target, const struct listed_problem *item)
+{
+    cktune_choice choice = {sizeof choice};
+    char text[CKTUNE_INSTANCE_BYTES];
+    cktune_status status = cktune_lookup(binding, &item->problem, NULL, &choice);
+    if (status != CKTUNE_OK) {
+        char label[LABEL_BYTES];
+        notice("%s: %s", problem_label(item, label), cktune_message());
+        result_table_row(table, item, NULL, &match_names[CKTUNE_MATCH_NONE]);
+        return status;
+    }
+    struct instance instance = served_instance(&choice);
+    instance_print(&instance, text);
+    struct result_row row = {served_model(&choice),
+                             text,
+                             choice.time_us,
+                             (cktune_basis)choice.basis,
+                             (cktune_verified)choice.verified,
+                             launch_needs(&instance, &item->problem, target).n_splits};
+    result_table_row(table, item, &row, &match_names[choice.match]);
+    return CKTUNE_OK;
+}
+
+static enum exit_status print_list(const struct options *options, cktune_binding *binding,
+                                   const struct workload *workload)
+{
+    struct table *table;
+    if (result_table_open(stdout, (enum format)options->format, &(struct column){"match"}, 1,
+                          &table) != CKTUNE_OK)
+        return complain(EXIT_PARTLY_DONE);
+    bool all_served = true;
+    for (size_t i = 0; i < workload->list.count; i++)
+        all_served &=
+            print_problem(table, binding, &workload->target, &workload->list.items[i]) == CKTUNE_OK;
+    if (table_close(table) != CKTUNE_OK)
+        return complain(EXIT_PARTLY_DONE);
+    return all_served ? EXIT_DONE : EXIT_PARTLY_DONE;
+}
+
+static enum exit_status run(const struct options *options)
+{
+    struct workload workload;
+    cktune_databases *databases = NULL;
+    cktune_binding *binding = NULL;
+    const struct target *target = &workload.target;
+    cktune_status status = workload_read(options, 0, &workload);
+    if (status == CKTUNE_OK)
+        status = cktune_open(options->db, options->db ? CKTUNE_OPEN_OWN_ONLY : 0, &databases);
+    if (status == CKTUNE_OK)
+        status = cktune_bind_target(databases, target->architecture->name, target->compute_units,
+                                    options->model ? options->model : target->model, &binding);
+    enum exit_status result =
+        status == CKTUNE_OK ? print_list(options, binding, &workload) : complain(EXIT_WRONG_CALL);
+    cktune_unbind(binding);
+    cktune_close(databases);
+    workload_free(&workload);
+    return result;
+}
+
+const struct command lookup_command = {
+    .name = "lookup",
+    .summary = "Show what the library serves for each problem",
+    .details = "With --db it reads that database alone; else $CKTUNE_DB, then the prebuilt ones.\n"
+               "The match is exact, nearest (a kernel tuned for another problem or target),\n"
+               "fallback (the kernel for any sizes) or none. With a none, the exit status is 1.\n",
+    .required = OPTION(PROBLEMS),
+    .optional = TARGET_OPTIONS | OPTION(MODEL) | COLUMN_OPTIONS | OPTION(DB) | OPTION(FORMAT),
+    .run = run,
+};

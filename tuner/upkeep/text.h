@@ -1,0 +1,30 @@
+/* Records as text, made for review in git: a header, a line for each run and a line for each
+ * record, with fields parted by tabs. The lines are in the order of their bytes. docs/databases.md
+ * lists the fields. */
+#pragma once
+
+#include "db/db.h"
+
+#include <stdio.h>
+
+#define TEXT_HEADER "# cktune records, format 1"
+#define RUN_SIGN '@' /* begins a run's name, which sorts after the header and before the records */
+
+cktune_status text_write(struct db *db, FILE *file);
+
+struct text_record {
+    /* Lacks what follows from the problem and the instance. `kernel.stored` asks for its code. */
+    struct db_record record;
+    size_t line;
+};
+
+struct text {
+    struct text_record *records;
+    size_t count;
+    char *bytes; /* that the records borrow from */
+};
+
+/* `path` may be "-". The lines may be in any order. An error names the first wrong one. Release
+ * the result with text_free(), after a failure too. */
+cktune_status text_read(const char *path, struct text *out);
+void text_free(struct text *text);

@@ -1,0 +1,199 @@
+/* Reads runs and records from text. The fields are cut out of the file's bytes in place. */
+#include "src/library/map.h"
+#include "tuner/upkeep/text.h"
+#include "tuner/upkeep/text_fields.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <xxhash.h>
+
+#define wrong(...) failure(CKTUNE_ERROR_ARGUMENT, __VA_ARGS__)
+
+static cktune_status unescape(char *field)
+{
+    if (strcmp(field, EMPTY_FIELD) == 0)
+        field[0] = '\0';
+    char *to = field;
+    for (const char *from = field; *from; to++) {
+        if (*from != '\\') {
+            *to = *from++;
+            continue;
+        }
+        if (from[1] != 'x' || !isxdigit((unsigned char)from[2]) || !isxdigit((unsigned char)from[3]))
+            return wrong("a backslash must begin an escape such as \\x09");
+        *to = (char)strtol((char[]){from[2], from[3], '\0'}, NULL, 16);
+        from += 4;
+    }
+    *to = '\0';
+    return CKTUNE_OK;
+}
+
+static cktune_status split(char *line, char **fields, size_t count)
+{
+    size_t found = 0;
+    for (char *field; (field = strsep(&line, "\t")); found++) {
+        TRY(unescape(field));
+        if (found < count)
+            fields[found] = field;
+    }
+    return found == count ? CKTUNE_OK : wrong("the line has %zu fields, not %zu", found, count);
+}
+
+static cktune_status read_word(const char *text, const char *const *words, const char *name,
+                               int32_t *index)
+{
+    for (*index = 0; words[*index]; ++*index)
+        if (strcmp(words[*index], text) == 0)
+            return CKTUNE_OK;
+    return wrong("\"%s\" is no %s", text, name);
+}
+
+static cktune_status read_number(const char *text, const char *name, double *out)
+{
+    const double largest = 1e15;
+    char *end;
+    *out = strtod(text, &end);
+    if (!isdigit((unsigned char)text[0]) || *end || *out > largest)
+        return wrong("%s is \"%s\", not a number", name, text);
+    return CKTUNE_OK;
+}
+
+static cktune_status read_marks(char *text, struct db_record *record)
+{
+    bool marked[MARK_COUNT] = {0};
+    for (char *word, *rest = text[0] ? text : NULL; (word = strsep(&rest, ","));) {
+        int32_t mark;
+        TRY(read_word(word, mark_words, "mark", &mark));
+        marked[mark] = true;
+    }
+    record->won = marked[MARK_WINNER] || marked[MARK_WON];
+    record->general = marked[MARK_GENERAL];
+    record->kernel.stored = marked[MARK_CODE];
+    if ((record->won || record->general) &&
+        (!record->kernel.stored || record->failure || record->verified == DB_UNVERIFIED))
+        return wrong("a record that is served must be verified, and have the mark \"code\"");
+    return CKTUNE_OK;
+}
+
+static uint64_t key_of(const char *run_name)
+{
+    return XXH3_64bits(run_name, strlen(run_name));
+}
+
+static cktune_status read_record(char *line, const struct map *runs, struct db_record *record)
+{
+    char *fields[RECORD_FIELDS];
+    double units;
+    TRY(split(line, fields, RECORD_FIELDS));
+    TRY(read_number(fields[TEXT_COMPUTE_UNITS], "compute_units", &units));
+    if (units < 1 || units > INT16_MAX || units != floor(units))
+        return wrong("no chip has %s compute units", fields[TEXT_COMPUTE_UNITS]);
+    const struct db_run *run = map_get(runs, key_of(fields[TEXT_RUN]));
+    if (!run)
+        return wrong("no line describes the run %s", fields[TEXT_RUN]);
+    *record = (struct db_record){.target = {fields[TEXT_ARCH], (int32_t)units, fields[TEXT_MODEL]},
+                                 .problem = {fields[TEXT_PROBLEM]},
+                                 .instance = fields[TEXT_INSTANCE],
+                                 .run = *run,
+                                 .failure = fields[TEXT_FAILURE][0] ? fields[TEXT_FAILURE] : NULL};
+    TRY(read_number(fields[TEXT_TIME], "time_us", &record->time_us));
+    TRY(read_number(fields[TEXT_SPREAD], "spread_us", &record->spread_us));
+    TRY(read_word(fields[TEXT_BASIS], basis_words, "basis", &record->basis));
+    TRY(read_word(fields[TEXT_VERIFIED], verified_words, "way to verify", &record->verified));
+    record->verified += DB_UNVERIFIED;
+    bool on_a_card = record->target.model[0];
+    if (on_a_card != (record->basis == CKTUNE_MEASURED) ||
+        (!on_a_card && record->verified == CKTUNE_ON_DEVICE))
+        return wrong("a measurement names its card's model, and an estimate has no model or device");
+    return read_marks(fields[TEXT_MARKS], record);
+}
+
+static cktune_status read_run(char *line, struct map *runs)
+{
+    char *fields[RUN_FIELDS];
+    TRY(split(line, fields, RUN_FIELDS));
+    if (map_get(runs, key_of(fields[0])))
+        return wrong("the run %s is described twice", fields[0]);
+    struct db_run *run = malloc(sizeof *run);
+    if (!run)
+        return out_of_memory();
+    *run = (struct db_run){fields[1], fields[2], fields[3], fields[4],
+                           fields[5], fields[6], fields[7], fields[8]};
+    cktune_status status = map_add(runs, key_of(fields[0]), run);
+    if (status != CKTUNE_OK)
+        free(run);
+    return status;
+}
+
+/* The runs come first, as records name them. `*at` is left on the line of an error. */
+static cktune_status read_lines(char **lines, size_t count, struct map *runs, struct text *out,
+                                size_t *at)
+{
+    *at = 0;
+    if (count == 0 || strcmp(lines[0], TEXT_HEADER) != 0)
+        return wrong("these are no records that this cktune reads: they begin with \"%s\"",
+                     TEXT_HEADER);
+    for (; *at < count; ++*at)
+        if (lines[*at][0] == RUN_SIGN)
+            TRY(read_run(lines[*at], runs));
+    for (*at = 0; *at < count; ++*at) {
+        char *line = lines[*at];
+        if (line[0] == RUN_SIGN || line[0] == '#' || !line[0])
+            continue;
+        out->records[out->count].line = *at + 1;
+        TRY(read_record(line, runs, &out->records[out->count++].record));
+    }
+    return CKTUNE_OK;
+}
+
+static cktune_status read_file(const char *path, char **bytes)
+{
+    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+    size_t capacity = 0;
+    ssize_t length = file ? getdelim(bytes, &capacity, '\0', file) : -1;
+    cktune_status status = CKTUNE_OK;
+    if (length < 0)
+        status = wrong("cannot read %s: %s", path,
+                       file && feof(file) ? "it is empty" : strerror(errno));
+    else if ((*bytes)[length - 1] == '\0')
+        status = wrong("%s is not text", path);
+    if (file && file != stdin)
+        (void)fclose(file);
+    return status;
+}
+
+cktune_status text_read(const char *path, struct text *out)
+{
+    *out = (struct text){0};
+    TRY(read_file(path, &out->bytes));
+    size_t count = 1;
+    for (const char *at = out->bytes; *at; at++)
+        count += *at == '\n';
+    out->records = calloc(count, sizeof *out->records);
+    char **lines = (char **)calloc(count, sizeof *lines);
+    if (!out->records || !lines) {
+        free((void *)lines);
+        return out_of_memory();
+    }
+    char *rest = out->bytes;
+    for (size_t i = 0; i < count; i++) {
+        lines[i] = strsep(&rest, "\n");
+        lines[i][strcspn(lines[i], "\r")] = '\0';
+    }
+    struct map runs = {0};
+    size_t at;
+    cktune_status status = read_lines(lines, count, &runs, out, &at);
+    map_free(&runs, free);
+    free((void *)lines);
+    return status == CKTUNE_OK ? status
+                               : failure(status, "%s:%zu: %s", path, at + 1, cktune_message());
+}
+
+void text_free(struct text *text)
+{
+    free(text->records);
+    free(text->bytes);
+    *text = (struct text){0};
+}

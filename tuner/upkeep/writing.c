@@ -1,0 +1,57 @@
+/* Writes whole databases, and leaves nothing behind when that fails. */
+#include "tuner/upkeep/writing.h"
+#include "db/upkeep.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static cktune_status write_file(const char *path, database_writer *write, void *context,
+                                bool compact)
+{
+    bool was_missing = access(path, F_OK) != 0;
+    struct db *db;
+    cktune_status status = db_open(path, DB_CREATE, &db);
+    if (status == CKTUNE_OK)
+        status = db_begin(db);
+    if (status == CKTUNE_OK)
+        status = db_end(db, write(context, db));
+    if (status == CKTUNE_OK && compact)
+        status = db_compact(db);
+    db_close(db);
+    if (status != CKTUNE_OK && was_missing)
+        unlink(path);
+    return status;
+}
+
+cktune_status write_database(const char *path, database_writer *write, void *context)
+{
+    return write_file(path, write, context, false);
+}
+
+static cktune_status check_replaceable(const char *path)
+{
+    struct stat file;
+    struct db *db;
+    if (stat(path, &file) != 0 || (S_ISREG(file.st_mode) && file.st_size == 0))
+        return CKTUNE_OK;
+    TRY(db_open(path, DB_READ, &db));
+    db_close(db);
+    return CKTUNE_OK;
+}
+
+cktune_status replace_database(const char *path, database_writer *write, void *context)
+{
+    char draft[PATH_MAX + 32];
+    TRY(check_replaceable(path));
+    (void)snprintf(draft, sizeof draft, "%s.%ld.new", path, (long)getpid());
+    unlink(draft);
+    TRY(write_file(draft, write, context, true));
+    if (chmod(draft, 0444) == 0 && rename(draft, path) == 0)
+        return CKTUNE_OK;
+    set_message("cannot write %s: %s", path, strerror(errno));
+    unlink(draft);
+    return CKTUNE_ERROR_SYSTEM;
+}
