@@ -59,9 +59,9 @@ struct db_record {
 
     const char *failure; /* NULL, or the cause: the instance is then served for no unseen problem */
     double time_us, spread_us; /* kept to the nanosecond, so that text holds them exactly */
-    double estimate_us; /* the cost model's, which lookups compare with `time_us` */
-    int32_t basis;      /* cktune_basis */
-    int32_t verified;   /* cktune_verified, or DB_UNVERIFIED, which is never served */
+    double estimate_us;        /* the cost model's, which lookups compare with `time_us` */
+    int32_t basis;             /* cktune_basis */
+    int32_t verified;          /* cktune_verified, or DB_UNVERIFIED, which is never served */
     int64_t workspace_bytes;
     bool deterministic;
 

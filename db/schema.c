@@ -2,7 +2,9 @@
 #include "db/connection.h"
 #include "db/upkeep.h"
 
+#include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #define APPLICATION_ID 0x636b746e /* "cktn" */
 
@@ -74,13 +76,13 @@ static const char *const migrations[] = {
 
 _Static_assert(sizeof migrations / sizeof migrations[0] == DB_FORMAT, "one step for each format");
 
+/* SQLite takes a file of one byte for an empty one, so the size is asked of the file itself. */
 static cktune_status file_bytes(struct db *db, int64_t *bytes)
 {
-    sqlite3_file *file;
-    sqlite3_int64 size;
-    TRY(sql_status(db, sqlite3_file_control(db->sqlite, "main", SQLITE_FCNTL_FILE_POINTER, &file)));
-    TRY(sql_status(db, file->pMethods->xFileSize(file, &size)));
-    *bytes = size;
+    struct stat file;
+    if (stat(db->path, &file) != 0)
+        return failure(CKTUNE_ERROR_DATABASE, "cannot open %s: %s", db->path, strerror(errno));
+    *bytes = file.st_size;
     return CKTUNE_OK;
 }
 
@@ -124,7 +126,6 @@ static cktune_status migrate(struct db *db)
     return CKTUNE_OK;
 }
 
-/* SQLite takes a file of one byte for an empty one, so the size is asked of the file itself. */
 cktune_status schema_prepare(struct db *db, enum db_mode mode, int64_t bytes)
 {
     int64_t format = 0;

@@ -112,7 +112,8 @@ static void filters_pass_what_they_name(void **state)
     db_close(db);
 }
 
-static cktune_status compare_code(void *db, const char *architecture, const struct db_kernel *kernel)
+static cktune_status compare_code(void *db, const char *architecture,
+                                  const struct db_kernel *kernel)
 {
     void *code;
     size_t bytes;
@@ -166,8 +167,8 @@ static int write_as_process(const char *path, int writer)
     struct db *db;
     cktune_status status = db_open(path, DB_CREATE, &db);
     for (int i = 0; i < 5 && status == CKTUNE_OK; i++) {
-        struct db_record record = plain_winner((char[]){(char)('a' + writer), (char)('a' + i), 0},
-                                               "shared", 1);
+        struct db_record record =
+            plain_winner((char[]){(char)('a' + writer), (char)('a' + i), 0}, "shared", 1);
         status = db_store(db, &record, 1);
     }
     db_close(db);

@@ -11,9 +11,9 @@ enum change { SLOWER, FASTER, REMOVED, ADDED, SAME, CHANGE_COUNT };
 static const char *const change_names[] = {"slower", "faster", "removed", "added"};
 
 static const struct column columns[] = {
-    {"change"},       {"percent", true},       {"old_us", true}, {"new_us", true},
-    {"basis"},        {"arch"},                {"compute_units", true}, {"model"},
-    {"problem"},      {"old_instance"},        {"new_instance"}};
+    {"change"},  {"percent", true}, {"old_us", true},        {"new_us", true},
+    {"basis"},   {"arch"},          {"compute_units", true}, {"model"},
+    {"problem"}, {"old_instance"},  {"new_instance"}};
 
 struct comparison {
     struct db *old, *new;
@@ -62,7 +62,11 @@ static cktune_status compare(void *context, const struct db_record *after)
         return CKTUNE_OK;
     double gap_us = after->time_us - before->time_us;
     double least_us = before->time_us * comparison->threshold / 100;
-    report(comparison, gap_us > least_us ? SLOWER : -gap_us > least_us ? FASTER : SAME, before, after);
+    report(comparison,
+           gap_us > least_us    ? SLOWER
+           : -gap_us > least_us ? FASTER
+                                : SAME,
+           before, after);
     comparison->before = NULL;
     return CKTUNE_OK;
 }

@@ -137,8 +137,9 @@ static enum exit_status run(const struct options *options)
 const struct command db_import_command = {
     .name = "db import",
     .summary = "Compile the kernels of exported records, and merge them into a database",
-    .details = "TEXT may be - for standard input. A record is marked as old where the kernel source\n"
-               "or the compiler differs from the one recorded. No GPU is needed.\n",
+    .details =
+        "TEXT may be - for standard input. A record is marked as old where the kernel source\n"
+        "or the compiler differs from the one recorded. No GPU is needed.\n",
     .operands = "DB TEXT",
     .optional = OPTION(JOBS),
     .run = run,

@@ -79,20 +79,21 @@ static void print_group(struct table *table, const struct census *census, const 
     (void)snprintf(units, sizeof units, "%d", group->compute_units);
     for (size_t i = 0; i < COUNTS; i++)
         (void)snprintf(counts[i], sizeof counts[i], "%zu", group->counts[i]);
-    table_row(table, (const char *[]){
-                         group->architecture, units, group->model,
-                         group->model[0] ? "measured" : "estimated", counts[WINNERS],
-                         counts[RECORDS], counts[FAILURES], counts[OLD], counts[KERNELS],
-                         strcmp(group->source, census->source) == 0 ? "current" : "older",
-                         group->source, group->compiler});
+    table_row(table,
+              (const char *[]){group->architecture, units, group->model,
+                               group->model[0] ? "measured" : "estimated", counts[WINNERS],
+                               counts[RECORDS], counts[FAILURES], counts[OLD], counts[KERNELS],
+                               strcmp(group->source, census->source) == 0 ? "current" : "older",
+                               group->source, group->compiler});
 }
 
 static cktune_status describe(const struct options *options, struct db *db, struct census *census)
 {
     static const struct column columns[] = {
-        {"arch"},          {"compute_units", true}, {"model"},          {"basis"},
-        {"winners", true}, {"records", true},       {"failures", true}, {"old", true},
-        {"kernels", true}, {"source"},              {"source_hash"},    {"compiler"}};
+        {"arch"},           {"compute_units", true}, {"model"},
+        {"basis"},          {"winners", true},       {"records", true},
+        {"failures", true}, {"old", true},           {"kernels", true},
+        {"source"},         {"source_hash"},         {"compiler"}};
     struct compile_pool *pool;
     struct table *table;
     TRY(compile_pool_open(1, &pool));
@@ -128,9 +129,10 @@ static enum exit_status run(const struct options *options)
 const struct command db_info_command = {
     .name = "db info",
     .summary = "Count a database's winners, records and kernels",
-    .details = "There is a row for each target and each kernel source and compiler that made its\n"
-               "records. `source` is older where this program has other kernel source. `old` counts\n"
-               "the records whose kernels were compiled again since they were verified.\n",
+    .details =
+        "There is a row for each target and each kernel source and compiler that made its\n"
+        "records. `source` is older where this program has other kernel source. `old` counts\n"
+        "the records whose kernels were compiled again since they were verified.\n",
     .operands = "DB",
     .optional = OPTION(FORMAT),
     .run = run,

@@ -30,9 +30,10 @@ static enum exit_status run(const struct options *options)
 const struct command db_merge_command = {
     .name = "db merge",
     .summary = "Add the records and kernels of databases to OUT",
-    .details = "OUT is made if it is missing, and takes all the inputs or none. The result depends\n"
-               "neither on their order nor on repeats. The winner of a problem is the best of the\n"
-               "inputs' winners: measured, then not old, then verified on a device, then faster.\n",
+    .details =
+        "OUT is made if it is missing, and takes all the inputs or none. The result depends\n"
+        "neither on their order nor on repeats. The winner of a problem is the best of the\n"
+        "inputs' winners: measured, then not old, then verified on a device, then faster.\n",
     .operands = "OUT IN...",
     .run = run,
 };

@@ -44,7 +44,8 @@ static cktune_status copy_records(void *context, struct db *into)
 {
     struct packing *packing = context;
     packing->into = into;
-    return db_walk(packing->inventory.db, &(struct db_filter){.sorted = true}, copy_record, packing);
+    return db_walk(packing->inventory.db, &(struct db_filter){.sorted = true}, copy_record,
+                   packing);
 }
 
 struct loss {
@@ -72,8 +73,8 @@ static cktune_status thin_out(struct inventory *inventory, size_t most, struct l
     }
     free(losses);
     if (loss->worst >= UNSERVED_LOSS)
-        return failure(CKTUNE_ERROR_ARGUMENT, "%zu kernels leave some problem with none; allow more",
-                       most);
+        return failure(CKTUNE_ERROR_ARGUMENT,
+                       "%zu kernels leave some problem with none; allow more", most);
     return CKTUNE_OK;
 }
 
@@ -116,8 +117,9 @@ static enum exit_status run(const struct options *options)
 const struct command db_pack_command = {
     .name = "db pack",
     .summary = "Write a small read-only database with only what lookups need",
-    .details = "--max-kernels keeps the kernels that take any sizes, and those that leave the least\n"
-               "mean slowdown. A problem whose winner goes is served as an unseen one.\n",
+    .details =
+        "--max-kernels keeps the kernels that take any sizes, and those that leave the least\n"
+        "mean slowdown. A problem whose winner goes is served as an unseen one.\n",
     .operands = "DB OUT",
     .optional = OPTION(MAX_KERNELS),
     .run = run,

@@ -74,7 +74,8 @@ static enum exit_status rebuild_all(const struct options *options, struct rebuil
     printf("%s: %zu kernels rebuilt, %zu were current, %zu failed\n", options->operands[0],
            rebuild->rebuilt, rebuild->current, rebuild->failed);
     if (rebuild->rebuilt)
-        notice("their records are old: check them with `cktune verify`, or renew them with --retune");
+        notice(
+            "their records are old: check them with `cktune verify`, or renew them with --retune");
     return rebuild->failed ? EXIT_PARTLY_DONE : EXIT_DONE;
 }
 
@@ -97,8 +98,9 @@ static enum exit_status run(const struct options *options)
 const struct command db_rebuild_command = {
     .name = "db rebuild",
     .summary = "Compile the stored kernels again after an upgrade",
-    .details = "Their records keep their times and are marked as old: an old record does not count\n"
-               "as verified on a device. Kernels of today's source and compiler are left alone.\n",
+    .details =
+        "Their records keep their times and are marked as old: an old record does not count\n"
+        "as verified on a device. Kernels of today's source and compiler are left alone.\n",
     .operands = "DB",
     .optional = OPTION(JOBS),
     .run = run,

@@ -86,8 +86,8 @@ void inventory_free(struct inventory *inventory)
     map_free(&inventory->kernels, free);
 }
 
-static cktune_status walk_problem(const struct inventory *inventory, size_t problem, db_visitor *visit,
-                             void *context)
+static cktune_status walk_problem(const struct inventory *inventory, size_t problem,
+                                  db_visitor *visit, void *context)
 {
     const struct held_problem *held = &inventory->problems[problem];
     struct db_target target = stored_target(&held->target, CKTUNE_MEASURED);

@@ -21,7 +21,8 @@ static cktune_status unescape(char *field)
             *to = *from++;
             continue;
         }
-        if (from[1] != 'x' || !isxdigit((unsigned char)from[2]) || !isxdigit((unsigned char)from[3]))
+        if (from[1] != 'x' || !isxdigit((unsigned char)from[2]) ||
+            !isxdigit((unsigned char)from[3]))
             return wrong("a backslash must begin an escape such as \\x09");
         *to = (char)strtol((char[]){from[2], from[3], '\0'}, NULL, 16);
         from += 4;
@@ -106,7 +107,8 @@ static cktune_status read_record(char *line, const struct map *runs, struct db_r
     bool on_a_card = record->target.model[0];
     if (on_a_card != (record->basis == CKTUNE_MEASURED) ||
         (!on_a_card && record->verified == CKTUNE_ON_DEVICE))
-        return wrong("a measurement names its card's model, and an estimate has no model or device");
+        return wrong(
+            "a measurement names its card's model, and an estimate has no model or device");
     return read_marks(fields[TEXT_MARKS], record);
 }
 
@@ -155,8 +157,8 @@ static cktune_status read_file(const char *path, char **bytes)
     ssize_t length = file ? getdelim(bytes, &capacity, '\0', file) : -1;
     cktune_status status = CKTUNE_OK;
     if (length < 0)
-        status = wrong("cannot read %s: %s", path,
-                       file && feof(file) ? "it is empty" : strerror(errno));
+        status =
+            wrong("cannot read %s: %s", path, file && feof(file) ? "it is empty" : strerror(errno));
     else if ((*bytes)[length - 1] == '\0')
         status = wrong("%s is not text", path);
     if (file && file != stdin)

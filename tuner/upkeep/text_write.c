@@ -30,9 +30,9 @@ static cktune_status write_run(void *file, const struct db_run *run)
 {
     char name[NAME_BYTES];
     name_run(run, name);
-    const char *fields[RUN_FIELDS] = {name,          run->started, run->version,
-                                      run->device,   run->driver,  run->compiler,
-                                      run->flags,    run->source,  run->timing};
+    const char *fields[RUN_FIELDS] = {name,        run->started, run->version,
+                                      run->device, run->driver,  run->compiler,
+                                      run->flags,  run->source,  run->timing};
     for (size_t i = 0; i < RUN_FIELDS; i++)
         write_field(file, fields[i], i + 1 < RUN_FIELDS ? '\t' : '\n');
     return CKTUNE_OK;
@@ -49,8 +49,8 @@ static void print_marks(const struct db_record *record, char *text, size_t capac
     text[0] = '\0';
     for (size_t i = 0; i < MARK_COUNT; i++)
         if (marked[i])
-            used +=
-                (size_t)snprintf(text + used, capacity - used, "%s%s", used ? "," : "", mark_words[i]);
+            used += (size_t)snprintf(text + used, capacity - used, "%s%s", used ? "," : "",
+                                     mark_words[i]);
 }
 
 static cktune_status write_record(void *file, const struct db_record *record)
