@@ -2,14 +2,7 @@
 #include "tuner/emulator/arithmetic.h"
 
 #include <math.h>
-#include <stdint.h>
 #include <string.h>
-
-#if defined(__x86_64__)
-#define VECTORIZED __attribute__((target("avx2,fma")))
-#else
-#define VECTORIZED
-#endif
 
 #define STRIP 8
 typedef float strip __attribute__((vector_size(STRIP * sizeof(float)), aligned(4), may_alias));
@@ -115,6 +108,49 @@ VECTORIZED void numbers_widen(const struct number_tables *tables, enum number_fo
     }
 }
 
+#if defined(__clang__)
+#define PICK(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+typedef int strip_indices __attribute__((vector_size(sizeof(strip))));
+#define PICK(a, b, ...) __builtin_shuffle(a, b, (strip_indices){__VA_ARGS__})
+#endif
+
+/* Interleaves single values, then pairs, then halves. */
+VECTORIZED SPECIALIZED void transpose_square(const float *from, size_t from_pitch, float *to,
+                                             size_t to_pitch)
+{
+    strip singles[STRIP], pairs[STRIP];
+    for (size_t i = 0; i < STRIP; i += 2) {
+        strip upper = *(const strip *)&from[i * from_pitch];
+        strip lower = *(const strip *)&from[(i + 1) * from_pitch];
+        singles[i] = PICK(upper, lower, 0, 8, 1, 9, 4, 12, 5, 13);
+        singles[i + 1] = PICK(upper, lower, 2, 10, 3, 11, 6, 14, 7, 15);
+    }
+    for (size_t i = 0; i < STRIP / 2; i++) {
+        size_t first = i / 2 * 4 + i % 2;
+        pairs[2 * i] = PICK(singles[first], singles[first + 2], 0, 1, 8, 9, 4, 5, 12, 13);
+        pairs[2 * i + 1] = PICK(singles[first], singles[first + 2], 2, 3, 10, 11, 6, 7, 14, 15);
+    }
+    for (size_t i = 0; i < STRIP / 2; i++) {
+        *(strip *)&to[i * to_pitch] = PICK(pairs[i], pairs[i + 4], 0, 1, 2, 3, 8, 9, 10, 11);
+        *(strip *)&to[(i + 4) * to_pitch] =
+            PICK(pairs[i], pairs[i + 4], 4, 5, 6, 7, 12, 13, 14, 15);
+    }
+}
+
+VECTORIZED void matrix_transpose(const float *restrict from, float *restrict to, size_t rows,
+                                 size_t columns)
+{
+    size_t column = 0;
+    for (; column + STRIP <= columns; column += STRIP)
+        for (size_t row = 0; row < rows; row += STRIP)
+            transpose_square(from + row * columns + column, columns, to + column * rows + row,
+                             rows);
+    for (; column < columns; column++)
+        for (size_t row = 0; row < rows; row++)
+            to[column * rows + row] = from[row * columns + column];
+}
+
 VECTORIZED void matrices_multiply(const float *a, const float *b, float *product, size_t rows,
                                   size_t columns, size_t depth)
 {
@@ -129,14 +165,4 @@ VECTORIZED void matrices_multiply(const float *a, const float *b, float *product
             for (size_t i = 0; i < STRIP; i++)
                 *(strip *)&product[(row + i) * columns + column] = sums[i];
         }
-}
-
-void sums_add(void *sums, const float *product, const int *offsets, int count, bool integer)
-{
-    if (integer)
-        for (int i = 0; i < count; i++)
-            ((uint32_t *)sums)[i] += (uint32_t)(int32_t)product[offsets[i]];
-    else
-        for (int i = 0; i < count; i++)
-            ((float *)sums)[i] += product[offsets[i]];
 }

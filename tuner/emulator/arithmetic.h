@@ -6,6 +6,16 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+
+#if defined(__x86_64__)
+#define VECTORIZED __attribute__((target("avx2,fma")))
+#else
+#define VECTORIZED
+#endif
+
+/* For a function whose callers pass it constants. */
+#define SPECIALIZED static inline __attribute__((always_inline))
 
 struct number_tables {
     float fp8[256], bf8[256];
@@ -33,10 +43,21 @@ static inline bool number_is_integer(enum number_format format)
 void numbers_widen(const struct number_tables *tables, enum number_format format,
                    const void *restrict from, float *restrict to, size_t count);
 
-/* product[rows][columns] = a[rows][depth] b[depth][columns], with rows and columns multiples of 8.
- */
+/* Sizes here are multiples of 8, but for the columns of a transposition. */
+void matrix_transpose(const float *restrict from, float *restrict to, size_t rows, size_t columns);
+
+/* product[rows][columns] = a[rows][depth] b[depth][columns] */
 void matrices_multiply(const float *a, const float *b, float *product, size_t rows, size_t columns,
                        size_t depth);
 
-/* Adds product[offsets[i]] to each of a lane's sums, which are floats or 32-bit integers. */
-void sums_add(void *sums, const float *product, const int *offsets, int count, bool integer);
+/* Adds values to as many sums, which are floats or 32-bit integers. */
+static inline void sums_add(void *restrict sums, const float *restrict values, size_t count,
+                            bool integer)
+{
+    if (integer)
+        for (size_t i = 0; i < count; i++)
+            ((uint32_t *)sums)[i] += (uint32_t)(int32_t)values[i];
+    else
+        for (size_t i = 0; i < count; i++)
+            ((float *)sums)[i] += values[i];
+}

@@ -128,7 +128,7 @@ void global_load(struct machine *machine, uintptr_t address, void *value, size_t
     const struct global_write *write = unseen_write(machine, allocation, offset, bytes, flags);
     if (write)
         fault_race(machine, "reads", offset, write, flags);
-    memcpy(value, allocation_touch(allocation, offset, bytes), bytes);
+    copy_packet(value, allocation_touch(allocation, offset, bytes), bytes);
 }
 
 void global_store(struct machine *machine, uintptr_t address, const void *value, size_t bytes,
@@ -140,7 +140,7 @@ void global_store(struct machine *machine, uintptr_t address, const void *value,
     const struct global_write *write = unseen_write(machine, allocation, offset, bytes, flags);
     if (write && memcmp(data, value, bytes) != 0)
         fault_race(machine, "overwrites", offset, write, flags);
-    memcpy(data, value, bytes);
+    copy_packet(data, value, bytes);
 
     struct event event = wave_now(machine->wave, TRACK_GLOBAL);
     if (flags & ASYNC_PROXY)

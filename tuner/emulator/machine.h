@@ -31,6 +31,15 @@ static inline uint64_t first_lane(uint64_t mask)
     return (uint64_t)__builtin_ctzll(mask);
 }
 
+/* memcpy(), with no call for the usual size. */
+static inline void copy_packet(void *to, const void *from, size_t bytes)
+{
+    if (bytes == GRANULE_BYTES)
+        memcpy(to, from, GRANULE_BYTES);
+    else
+        memcpy(to, from, bytes);
+}
+
 struct wave;
 
 /* An instruction that lanes execute together. */
@@ -61,6 +70,7 @@ struct wave {
     int first_track;
     struct clock *clock;
     uint64_t live, ready, meeting, sleeping; /* masks of lanes */
+    const struct meeting *sole_meeting;      /* if all those lanes are known to be at one */
     bool held;                               /* at a barrier */
     int32_t direct_loads;
     int32_t wgmma_groups;
@@ -111,10 +121,10 @@ struct arena {
 
 #define MOST_SUMS 128 /* of one instruction, in a lane */
 
-/* Where in a matrix each value that a lane holds belongs: the sum of two offsets. */
+/* Where in a matrix, by byte, each run of a lane's values belongs: the sum of two offsets. */
 struct lane_layout {
-    int lanes, elements;
-    int lane_offsets[MOST_LANES], element_offsets[MOST_SUMS];
+    size_t lanes, runs, run_bytes;
+    uint16_t lane_offsets[MOST_LANES], run_offsets[MOST_SUMS / 2];
 };
 
 struct matrix_unit {
@@ -301,7 +311,7 @@ void mbarrier_describe(const struct block *block, const int32_t *watched, char *
 
 /* ---- matrix.c ---- */
 
-/* A warp's 16 rows of sums, for mma.sync and wgmma. */
+/* A warp's 16 rows of sums, row by row, for mma.sync and wgmma. */
 void lay_out_nvidia_sums(struct lane_layout *layout, int columns);
 
 /* ---- wgmma.c ---- */

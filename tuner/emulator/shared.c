@@ -151,10 +151,10 @@ void emulate_shared_read(struct machine *machine, const struct site *site, unsig
                          void *value, int bytes)
 {
     struct wave *wave = enter(machine, site);
-    memcpy(value,
-           shared_access(machine, wave->block, address, (uint32_t)bytes, READS,
-                         wave_now(wave, TRACK_SHARED)),
-           (size_t)bytes);
+    copy_packet(value,
+                shared_access(machine, wave->block, address, (uint32_t)bytes, READS,
+                              wave_now(wave, TRACK_SHARED)),
+                (size_t)bytes);
     banks_trace(machine, address, bytes, false);
 }
 
@@ -162,8 +162,8 @@ void emulate_shared_write(struct machine *machine, const struct site *site, unsi
                           const void *value, int bytes)
 {
     struct wave *wave = enter(machine, site);
-    memcpy(shared_access(machine, wave->block, address, (uint32_t)bytes, WRITES,
-                         wave_now(wave, TRACK_SHARED)),
-           value, (size_t)bytes);
+    copy_packet(shared_access(machine, wave->block, address, (uint32_t)bytes, WRITES,
+                              wave_now(wave, TRACK_SHARED)),
+                value, (size_t)bytes);
     banks_trace(machine, address, bytes, true);
 }

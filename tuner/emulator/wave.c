@@ -36,9 +36,12 @@ void lane_main(void *argument)
 
 void lane_meet(struct machine *machine, const struct meeting *meeting, void *request)
 {
+    struct wave *wave = machine->wave;
+    if (wave->sole_meeting != meeting)
+        wave->sole_meeting = wave->meeting ? NULL : meeting;
     machine->lane->meeting = meeting;
     machine->lane->request = request;
-    yield(machine, &machine->wave->meeting);
+    yield(machine, &wave->meeting);
 }
 
 void lane_watch(struct machine *machine, const int32_t *value)
@@ -58,6 +61,8 @@ static void wake_lanes(struct wave *wave)
 
 static uint64_t lanes_at(const struct wave *wave, const struct meeting *meeting)
 {
+    if (wave->sole_meeting == meeting)
+        return wave->meeting;
     uint64_t lanes = 0;
     FOR_EACH_LANE (lane, wave->meeting)
         lanes |= (uint64_t)(wave->lanes[lane].meeting == meeting) << lane;

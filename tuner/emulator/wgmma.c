@@ -9,6 +9,7 @@
 #define MOST_COLUMNS 256
 #define DEPTH_BYTES 32
 #define CHUNK_BYTES 16
+#define PAIR_BYTES 8
 #define CORE_ROWS 8 /* a core matrix is 8 chunks */
 
 struct accumulator {
@@ -16,7 +17,7 @@ struct accumulator {
     int32_t group; /* the latest that adds to it; 0 if it is free */
     int columns;
     void *registers[WARP_LANES];
-    uint32_t sums[WARP_LANES][MOST_SUMS];
+    uint32_t sums[WARP_ROWS * MOST_COLUMNS]; /* row by row */
 };
 
 struct operand {
@@ -80,14 +81,28 @@ static void read_operand(struct machine *machine, const struct operand *operand,
     bool in_order = operand->transposed == depth_first;
     numbers_widen(&machine->matrix_unit.numbers, format, packed, in_order ? matrix : values,
                   (size_t)count * depth);
-    for (uint32_t i = 0; !in_order && i < length; i++)
-        for (uint32_t line = 0; line < lines; line++)
-            matrix[i * lines + line] = values[line * length + i];
+    if (!in_order)
+        matrix_transpose(values, matrix, lines, length);
 }
 
 static size_t sum_bytes(const struct accumulator *accumulator)
 {
     return (size_t)accumulator->columns / 2 * sizeof(uint32_t);
+}
+
+/* Moves the sums from the lanes' registers to the accumulator, or back. */
+static void move_sums(struct accumulator *accumulator, bool back)
+{
+    struct lane_layout layout;
+    lay_out_nvidia_sums(&layout, accumulator->columns);
+    for (size_t lane = 0; lane < WARP_LANES; lane++) {
+        uint8_t *held = accumulator->registers[lane];
+        uint8_t *start = (uint8_t *)accumulator->sums + layout.lane_offsets[lane];
+        for (size_t run = 0; run < layout.runs; run++, held += PAIR_BYTES) {
+            uint8_t *kept = start + layout.run_offsets[run];
+            memcpy(back ? held : kept, back ? kept : held, PAIR_BYTES);
+        }
+    }
 }
 
 /* The accumulator that is in flight for these sums, or else a new one. */
@@ -109,11 +124,11 @@ static struct accumulator *accumulator_for(struct machine *machine, struct wave 
         wave->accumulators = spare;
     }
     spare->columns = call->columns;
-    for (int lane = 0; lane < WARP_LANES; lane++) {
+    for (int lane = 0; lane < WARP_LANES; lane++)
         spare->registers[lane] = ((struct wgmma_call *)wave->lanes[lane].request)->sums;
-        memcpy(spare->sums[lane], spare->registers[lane], sum_bytes(spare));
+    move_sums(spare, false);
+    for (int lane = 0; lane < WARP_LANES; lane++)
         memset(spare->registers[lane], EMULATOR_POISON, sum_bytes(spare));
-    }
     return spare;
 }
 
@@ -129,7 +144,7 @@ static void check_call(struct machine *machine, const struct wgmma_call *call, u
         machine_fault(machine, "wgmma can transpose only 16-bit operands");
 }
 
-static void run_wgmma(struct machine *machine, struct wave *wave, uint64_t lanes)
+VECTORIZED static void run_wgmma(struct machine *machine, struct wave *wave, uint64_t lanes)
 {
     const struct wgmma_call *call = machine->lane->request;
     check_call(machine, call, lanes);
@@ -144,16 +159,12 @@ static void run_wgmma(struct machine *machine, struct wave *wave, uint64_t lanes
     read_operand(machine, &b_operand, call->format, 0, (uint32_t)call->columns, true, b);
     matrices_multiply(a, b, product, WARP_ROWS, (size_t)call->columns, (size_t)depth);
 
-    struct lane_layout layout;
-    lay_out_nvidia_sums(&layout, call->columns);
     struct accumulator *accumulator = accumulator_for(machine, wave, call);
+    size_t count = WARP_ROWS * (size_t)call->columns;
     accumulator->group = wave->wgmma_groups + 1;
-    for (int lane = 0; lane < WARP_LANES; lane++) {
-        if (!call->add)
-            memset(accumulator->sums[lane], 0, sum_bytes(accumulator));
-        sums_add(accumulator->sums[lane], product + layout.lane_offsets[lane],
-                 layout.element_offsets, layout.elements, number_is_integer(call->format));
-    }
+    if (!call->add)
+        memset(accumulator->sums, 0, count * sizeof accumulator->sums[0]);
+    sums_add(accumulator->sums, product, count, number_is_integer(call->format));
     machine->counters.matrix_instructions += wave->index % WARPGROUP_WARPS == 0;
     machine->counters.multiplies += (int64_t)WARP_ROWS * call->columns * depth;
 }
@@ -172,14 +183,14 @@ static void run_commit(struct machine *machine, struct wave *wave, uint64_t lane
 
 static void retire(struct machine *machine, struct accumulator *accumulator)
 {
-    uint8_t poison[sizeof accumulator->sums[0]];
+    uint8_t poison[MOST_SUMS * sizeof accumulator->sums[0]];
     memset(poison, EMULATOR_POISON, sizeof poison);
     for (uint64_t lane = 0; lane < WARP_LANES; lane++) {
         lane_request(machine, lane);
         if (memcmp(accumulator->registers[lane], poison, sum_bytes(accumulator)) != 0)
             machine_fault(machine, "race: the sums were written while a wgmma was in flight");
-        memcpy(accumulator->registers[lane], accumulator->sums[lane], sum_bytes(accumulator));
     }
+    move_sums(accumulator, true);
     accumulator->group = 0;
     machine->wave->wgmma_fenced = false;
 }

@@ -123,7 +123,6 @@ DEVICE void mma_sync(SUM *sum, packet<16> a, uint32 b0, uint32 b1, CALL_SITE)
     constexpr int sets = emulator::SET_AMPERE | emulator::SET_HOPPER;
     constexpr int depth = TYPE == TYPE_FP16 || TYPE == TYPE_BF16 ? 16 : 32;
     static constexpr emulator::matrix_form form = {sets, 16, 8, depth, format, format, 0};
-    uint32 b[2] = {b0, b1};
-    emulator::matrix_call call = {&form, &a, b, sum, UNIT_SCALE, UNIT_SCALE};
-    EMULATE(matrix, &call);
+    *(packet<16> *)sum =
+        emulator::multiply(call_site, form, a, packet<8>{b0, b1}, *(packet<16> *)sum);
 }

@@ -21,15 +21,6 @@ typedef vector<int, 8> int32x8;
 
 enum { SINCE_CDNA3 = SET_CDNA3 | SET_CDNA4, SINCE_CDNA2 = SET_CDNA2 | SINCE_CDNA3 };
 
-template <typename OPERAND, typename SUMS>
-DEVICE SUMS multiply(const void *call_site, matrix_form form, OPERAND a, OPERAND b, SUMS sums,
-                     int scale_a = UNIT_SCALE, int scale_b = UNIT_SCALE)
-{
-    matrix_call call = {&form, &a, &b, &sums, scale_a, scale_b};
-    EMULATE(matrix, &call);
-    return sums;
-}
-
 DEVICE number_format scaled_format(int code)
 {
     return code == 0 ? NUMBER_FP8 : code == 1 ? NUMBER_BF8 : code == 4 ? NUMBER_FP4 : NUMBER_OTHER;
@@ -55,6 +46,7 @@ DEVICE number_format scaled_format(int code)
                             scaled_format(format_b), 0};                                           \
         if (__builtin_constant_p(scale_a | scale_b) && (scale_a | scale_b) == 0)                   \
             return multiply(call_site, form, a, b, sums);                                          \
+        form.scaled = true;                                                                        \
         return multiply(call_site, form, a, b, sums, scale_a >> 8 * byte_a & 255,                  \
                         scale_b >> 8 * byte_b & 255);                                              \
     }

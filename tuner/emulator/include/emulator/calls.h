@@ -45,16 +45,19 @@ struct matrix_form {
     int rows, columns, depth;
     enum number_format a, b;
     int modifiers; /* nonzero if it broadcasts, permutes or clamps */
+    int scaled;
 };
 
 #define UNIT_SCALE 127
 
-/* One lane's part in a matrix instruction. */
+#define OPERAND_BYTES 32
+
+/* One lane's part in a matrix instruction. Each member is used from its start. */
 struct matrix_call {
     const struct matrix_form *form;
-    const void *a, *b;
-    void *sums;
-    int scale_a, scale_b; /* e8m0 */
+    int scales[2]; /* e8m0 */
+    unsigned char operands[2][OPERAND_BYTES];
+    unsigned sums[16];
 };
 
 struct wgmma_call {
@@ -94,7 +97,7 @@ struct tma_call {
     X(void, wave_barrier, CALL_FROM)                                                               \
     X(int, exchange, CALL_FROM, int value, int source, int uniform)                                \
     X(float, exp2, CALL_FROM, float exponent)                                                      \
-    X(void, matrix, CALL_FROM, const struct matrix_call *call)                                     \
+    X(void, matrix, CALL_FROM, struct matrix_call *call)                                           \
                                                                                                    \
     X(void, buffer_load, CALL_FROM, const struct buffer_resource *buffer, unsigned offset,         \
       unsigned scalar_offset, void *value, int bytes)                                              \

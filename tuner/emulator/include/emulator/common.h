@@ -56,6 +56,27 @@ __attribute__((used)) __bf16 __truncsfbf2(float value)
 
 #define SHARED_MEMORY(name, bytes) const uint32 name = emulated_shared_memory(bytes)
 
+namespace emulator
+{
+template <typename A, typename B, typename SUMS>
+DEVICE SUMS multiply(const void *call_site, const matrix_form &form, A a, B b, SUMS sums,
+                     int scale_a = 0, int scale_b = 0)
+{
+    matrix_call call;
+    call.form = &form;
+    if (form.scaled) {
+        call.scales[0] = scale_a;
+        call.scales[1] = scale_b;
+    }
+    __builtin_memcpy(call.operands[0], &a, sizeof a);
+    __builtin_memcpy(call.operands[1], &b, sizeof b);
+    __builtin_memcpy(call.sums, &sums, sizeof sums);
+    EMULATE(matrix, &call);
+    __builtin_memcpy(&sums, call.sums, sizeof sums);
+    return sums;
+}
+} // namespace emulator
+
 DEVICE uint32 emulated_shared_memory(int bytes, CALL_SITE)
 {
     return EMULATE(shared_memory, bytes);
