@@ -6,7 +6,7 @@
 #include "src/instance.h"
 
 /* The kernels that a code object may hold. The first is always there, as "cktune_product". */
-enum entry { ENTRY_PRODUCT, ENTRY_REDUCE, ENTRY_REPACK, ENTRY_SET, ENTRY_COUNT };
+enum entry { ENTRY_PRODUCT, ENTRY_REDUCE, ENTRY_REPACK, ENTRY_CLEAR, ENTRY_TABLE, ENTRY_COUNT };
 
 /* A code object on a device. Any number of threads may launch it at once. */
 struct loaded_kernel {

@@ -128,12 +128,12 @@ DEVICE void prefetch_tensor_map(const void *map)
 }
 
 #define TMA_COORDINATES(at) \
-    "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[RANK > 3 ? 3 : 0]), "r"(at[RANK > 4 ? 4 : 0])
+    "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[AXES > 3 ? 3 : 0]), "r"(at[AXES > 4 ? 4 : 0])
 
 #define TMA_BY_RANK(issue, ...)                                \
-    if constexpr (RANK == 3)                                   \
+    if constexpr (AXES == 3)                                   \
         issue("3d", "{%0,%1,%2}", "{%9}", __VA_ARGS__);        \
-    else if constexpr (RANK == 4)                              \
+    else if constexpr (AXES == 4)                              \
         issue("4d", "{%0,%1,%2,%3}", "{%9,%10}", __VA_ARGS__); \
     else                                                       \
         issue("5d", "{%0,%1,%2,%3,%4}", "{%9,%10,%11}", __VA_ARGS__)
@@ -145,9 +145,9 @@ DEVICE void prefetch_tensor_map(const void *map)
                  "r"(address), "l"(map), "r"(barrier), "h"((uint16)ranks)                       \
                  : "memory")
 
-/* Copies a box (RANK 3 to 5) to `address`, and counts its bytes on `barrier`. With MULTICAST it
+/* Copies a box (AXES 3 to 5) to `address`, and counts its bytes on `barrier`. With MULTICAST it
  * does both at the same addresses in each block whose bit is set in `ranks`. */
-template <int RANK, bool MULTICAST>
+template <int AXES, bool MULTICAST>
 DEVICE void tma_load(uint32 address, const void *map, const int *at, uint32 barrier, int ranks)
 {
     if constexpr (MULTICAST) {
@@ -162,11 +162,11 @@ DEVICE void tma_load(uint32 address, const void *map, const int *at, uint32 barr
                  "complete_tx::bytes" multicast " [%5], [%6, " coordinates                      \
                  "], [%7], " offsets mask ";" ::TMA_COORDINATES(at),                            \
                  "r"(address), "l"(map), "r"(barrier), "h"((uint16)ranks), "h"((uint16)tap[0]), \
-                 "h"((uint16)tap[RANK > 3 ? 1 : 0]), "h"((uint16)tap[RANK > 4 ? 2 : 0])         \
+                 "h"((uint16)tap[AXES > 3 ? 1 : 0]), "h"((uint16)tap[AXES > 4 ? 2 : 0])         \
                  : "memory")
 
 /* The same in im2col mode. `tap` has an offset for each spatial axis, the innermost first. */
-template <int RANK, bool MULTICAST>
+template <int AXES, bool MULTICAST>
 DEVICE void tma_load_im2col(uint32 address, const void *map, const int *at, const int *tap,
                             uint32 barrier, int ranks)
 {
@@ -184,7 +184,7 @@ DEVICE void tma_load_im2col(uint32 address, const void *map, const int *at, cons
 
 /* A hint to bring a box into L2. It delivers no value, so it may come before griddepcontrol_wait.
  */
-template <int RANK> DEVICE void tma_prefetch(const void *map, const int *at)
+template <int AXES> DEVICE void tma_prefetch(const void *map, const int *at)
 {
     TMA_BY_RANK(TMA_PREFETCH, );
 }
@@ -195,7 +195,7 @@ template <int RANK> DEVICE void tma_prefetch(const void *map, const int *at)
                  "l"(map), "r"(address)                                                          \
                  : "memory")
 
-template <int RANK> DEVICE void tma_store(const void *map, const int *at, uint32 address)
+template <int AXES> DEVICE void tma_store(const void *map, const int *at, uint32 address)
 {
     TMA_BY_RANK(TMA_STORE, );
 }

@@ -41,7 +41,7 @@
 #define SUMS_256(f) SUMS_248(f) f(127) f(128) f(129) f(130)
 
 #define SUMS_OF(n, f) SUMS_##n(f)
-#define SUMS(n, f) SUMS_OF(n, f)
+#define EACH_SUM(n, f) SUMS_OF(n, f)
 #define TEXT_OF(n) #n
 #define TEXT(n) TEXT_OF(n)
 #define SUM_NAME(number) ",%" #number
@@ -52,8 +52,8 @@
 #define WGMMA(form, options, constraint, operand)                                  \
     asm volatile("{ .reg .pred add; setp.ne.b32 add, %2, 0;\n"                     \
                  "wgmma.mma_async.sync.aligned.m64n" TEXT(WGMMA_N) form            \
-                 " {%3" SUMS(WGMMA_N, SUM_NAME) "}, %0, %1, add" options "; }"     \
-                 : "+l"(a), "+l"(b), "+r"(add), constraint(sum[0]) SUMS(WGMMA_N, operand))
+                 " {%3" EACH_SUM(WGMMA_N, SUM_NAME) "}, %0, %1, add" options "; }"     \
+                 : "+l"(a), "+l"(b), "+r"(add), constraint(sum[0]) EACH_SUM(WGMMA_N, operand))
 /* clang-format on */
 
 #define WGMMA_16_BIT(form)                            \

@@ -1,0 +1,318 @@
+/* The hopper family: what its instances take of the chip, and what they solve. */
+#include "src/families/hopper.h"
+
+#include "src/numbers.h"
+#include "src/tiled/cost.h"
+
+#include <math.h>
+
+enum {
+    WARPGROUP = 128,
+    CHUNK_BYTES = 64 * 64 * 2, /* that one TMA store takes */
+    PATCHES_BYTES = 10240,     /* of a consumer's four warps */
+    OTHER_REGISTERS = 36,
+    EVEN_REGISTERS = 168, /* that each thread has when two consumers and the producer share alike */
+    CONSUMER_REGISTERS = 232,
+    PRODUCER_REGISTERS = 40,
+    MOST_CLUSTER_BLOCKS = 16
+};
+
+static int tile_bytes(int rows, bool k_major, const struct instance *instance, int line)
+{
+    int step_bytes = shape_k(instance->tile) * stored_bytes(instance->signature.type);
+    return (k_major ? rows : (int)round_up(rows, line)) * step_bytes;
+}
+
+struct hopper_layout hopper_layout(const struct instance *instance)
+{
+    const struct signature *signature = &instance->signature;
+    int32_t tile = instance->tile;
+    bool swap = instance->own[HOPPER_SWAP];
+    struct hopper_layout layout = {
+        .tall = swap ? shape_n(tile) : shape_m(tile),
+        .wide = swap ? shape_m(tile) : shape_n(tile),
+        .team = instance->scheduler == SCHEDULER_INTERWAVE ? 1 : instance->own[HOPPER_CONSUMERS],
+        .line = LINE_BYTES / stored_bytes(signature->type),
+        .promotes = signature->type == CKTUNE_FP8 || signature->type == CKTUNE_BF8,
+        .majors = tiled_majors(instance, stored_bytes(signature->type) == 1)};
+    layout.bands = layout.tall / 64 / layout.team;
+    layout.stage_bytes = tile_bytes(shape_m(tile), layout.majors.a, instance, layout.line) +
+                         tile_bytes(shape_n(tile), layout.majors.b, instance, layout.line);
+    layout.registers = (layout.bands + layout.promotes) * layout.wide / 2 + OTHER_REGISTERS;
+    if (signature->scale == SCALE_BLOCK && swap)
+        layout.registers += layout.wide / 2;
+
+    bool by_tma = instance->own[HOPPER_TMA_STORES];
+    if (instance->reduction != REDUCTION_CLUSTER)
+        layout.staging_bytes =
+            by_tma && layout.bands * layout.wide > 64 ? 2 * CHUNK_BYTES : PATCHES_BYTES;
+    int factors = (signature->scale == SCALE_ROW) + (signature->epilogue % 2 && !swap);
+    layout.factor_bytes = by_tma ? 4 * factors * layout.wide : 0;
+    return layout;
+}
+
+/* The consumers then take over most of the producer's registers, which needs a whole warpgroup. */
+static bool moves_registers(const struct instance *instance, const struct hopper_layout *layout)
+{
+    return instance->own[HOPPER_CONSUMERS] == 2 && layout->registers > EVEN_REGISTERS - 8;
+}
+
+struct tiling hopper_tiling(const struct instance *instance, const struct architecture *architecture)
+{
+    enum { RESERVED_BYTES = 1024, SCHEDULERS = 4, MOST_RESIDENT = 2 };
+    struct hopper_layout layout = hopper_layout(instance);
+    int consumers = instance->own[HOPPER_CONSUMERS];
+    int stages = instance->own[HOPPER_STAGES];
+    int threads = consumers * WARPGROUP + (moves_registers(instance, &layout) ? WARPGROUP : 32);
+    int shared = stages * (layout.stage_bytes + 16) + 16 +
+                 consumers * (layout.staging_bytes + layout.factor_bytes);
+    int64_t scheduler_warps = divide_up(MOST_RESIDENT * threads / 32, SCHEDULERS);
+    bool two_fit =
+        MOST_RESIDENT * (shared + RESERVED_BYTES) <= architecture->unit_shared_bytes &&
+        round_up(layout.registers + 16, 8) * 32 * scheduler_warps <= architecture->unit_registers / SCHEDULERS;
+    bool weight = instance->signature.operation == CKTUNE_CONV_BWD_WEIGHT;
+    return (struct tiling){.m = shape_m(instance->tile),
+                           .n = shape_n(instance->tile),
+                           .k = shape_k(instance->tile),
+                           .cluster_m = shape_m(instance->own[HOPPER_CLUSTER]),
+                           .cluster_n = shape_n(instance->own[HOPPER_CLUSTER]),
+                           .tap_grain = weight ? layout.line : shape_k(instance->tile),
+                           .repack_along_k = stored_bytes(instance->signature.type) == 1,
+                           .threads = threads,
+                           .shared_bytes = shared,
+                           .resident = two_fit ? MOST_RESIDENT : 1};
+}
+
+static const char *signature_misfit(const struct signature *signature,
+                                    const struct architecture *architecture)
+{
+    if (!architecture->hopper)
+        return "the hopper family needs sm_90";
+    if (signature->type == CKTUNE_FP32)
+        return "wgmma has no fp32";
+    if (signature->packing)
+        return "the hopper family takes no shuffled B";
+    if (stored_bytes(signature->type) == 1 && signature->operation > CKTUNE_CONV_FWD)
+        return "8-bit wgmma takes only operands that run along k";
+    return NULL;
+}
+
+static bool applies(const struct task *task)
+{
+    struct signature signature = problem_signature(task->problem);
+    return !signature_misfit(&signature, task->target->architecture);
+}
+
+static bool shares_evenly(int rows, bool k_major, const struct instance *instance, int sharers)
+{
+    return (k_major ? rows : shape_k(instance->tile)) % (8 * sharers) == 0;
+}
+
+static const char *shape_flaw(const struct instance *instance, const struct hopper_layout *layout)
+{
+    int32_t tile = instance->tile;
+    int32_t cluster = instance->own[HOPPER_CLUSTER];
+    if (layout->tall % (64 * layout->team) != 0 || layout->tall > 256)
+        return "each consumer takes whole bands of 64 rows, of a tile of at most 256";
+    if (layout->wide % 8 != 0 || layout->wide > 256)
+        return "wgmma's width is a multiple of 8, up to 256";
+    if (shape_k(tile) % layout->line != 0 || shape_k(tile) > 256)
+        return "the tile's k must be whole lines of 128 bytes, up to 256 values";
+    if (layout->line == LINE_BYTES && !(layout->majors.a && layout->majors.b))
+        return "8-bit wgmma takes only operands that run along k";
+    if (shape_m(cluster) * shape_n(cluster) > 4 ||
+        !shares_evenly(shape_m(tile), layout->majors.a, instance, shape_n(cluster)) ||
+        !shares_evenly(shape_n(tile), layout->majors.b, instance, shape_m(cluster)))
+        return "a cluster has at most 4 blocks, and each loads a multiple of 8 lines";
+    if (instance->signature.scale == SCALE_BLOCK && !instance->own[HOPPER_SWAP] &&
+        128 % layout->wide != 0)
+        return "with block scales a tile must lie within 128 columns";
+    if (instance->signature.operation == CKTUNE_CONV_BWD_WEIGHT && shape_n(tile) % layout->line != 0)
+        return "backward-weight gathers whole lines of channels";
+    return NULL;
+}
+
+static const char *role_flaw(const struct instance *instance, const struct hopper_layout *layout)
+{
+    int32_t reduction = instance->reduction;
+    if (instance->scheduler == SCHEDULER_INTERWAVE && instance->own[HOPPER_CONSUMERS] != 2)
+        return "interwave needs two consumers to take turns";
+    if (reduction == REDUCTION_LAST_BLOCK || reduction == REDUCTION_STREAM)
+        return "the hopper family joins sums in a cluster or by a pass";
+    if (instance->specialization == CONV_ODDC)
+        return "TMA gathers one tap at a time, so there is no oddc";
+    if (instance->own[HOPPER_TMA_STORES] &&
+        (reduction != REDUCTION_NONE || instance->vector_d != 8 ||
+         instance->signature.operation == CKTUNE_GROUPED_GEMM))
+        return "TMA stores are for a 16-bit D in 16-byte vectors, with no groups and no reduction";
+    if (reduction != REDUCTION_CLUSTER)
+        return NULL;
+    if (instance->own[HOPPER_CLUSTER] != make_shape(1, 1, 0) || instance->persistent ||
+        instance->scheduler == SCHEDULER_INTERWAVE || instance->split_k > MOST_CLUSTER_BLOCKS)
+        return "a cluster that splits k has up to 16 blocks, which share no operand and take one tile";
+    int outer = layout->majors.d ? shape_m(instance->tile) : shape_n(instance->tile);
+    int inner = layout->tall + layout->wide - outer;
+    if (outer * 4 * (inner + 4) > instance->own[HOPPER_STAGES] * layout->stage_bytes)
+        return "the ring is too small to hold a tile of sums";
+    return NULL;
+}
+
+static const char *flaw(const struct instance *instance, const struct architecture *architecture)
+{
+    struct hopper_layout layout = hopper_layout(instance);
+    const char *found = signature_misfit(&instance->signature, architecture);
+    found = found ? found : tiled_flaw(instance);
+    found = found ? found : shape_flaw(instance, &layout);
+    found = found ? found : role_flaw(instance, &layout);
+    if (found)
+        return found;
+    if (hopper_tiling(instance, architecture).shared_bytes > architecture->shared_bytes)
+        return "the tiles do not fit in shared memory";
+    if (layout.registers > CONSUMER_REGISTERS)
+        return "the sums do not fit in registers";
+    return NULL;
+}
+
+static void traits(const struct instance *instance, const struct architecture *architecture,
+                   cktune_traits *out)
+{
+    const struct signature *signature = &instance->signature;
+    struct hopper_layout layout = hopper_layout(instance);
+    struct tiling tiling = hopper_tiling(instance, architecture);
+    bool swap = instance->own[HOPPER_SWAP];
+    out->transfers[0] = (cktune_transfer){tiling.cluster_n > 1 ? "TMA multicast" : "TMA", layout.line};
+    out->transfers[1] = (cktune_transfer){tiling.cluster_m > 1 ? "TMA multicast" : "TMA", layout.line};
+    out->transfers[2] = instance->own[HOPPER_TMA_STORES]
+                            ? (cktune_transfer){"TMA", 64}
+                            : (cktune_transfer){"through shared memory", instance->vector_d};
+    out->waves[swap] = 4 * layout.team;
+    out->waves[!swap] = 1;
+    out->threads = tiling.threads;
+    out->instruction[swap] = 64;
+    out->instruction[!swap] = layout.wide;
+    out->instruction[2] = 32 / stored_bytes(signature->type);
+    out->instruction_name = "wgmma";
+    out->pipeline = "ring";
+    out->padding = padding_names[PAD_M | PAD_N | PAD_K];
+    out->stages = instance->own[HOPPER_STAGES];
+    out->shared_bytes = tiling.shared_bytes;
+}
+
+static int alignment_bytes(const struct instance *instance)
+{
+    (void)instance;
+    return VECTOR_BYTES;
+}
+
+static void source(const struct instance *instance, const struct architecture *architecture,
+                   struct text *text)
+{
+    struct hopper_layout layout = hopper_layout(instance);
+    struct tiling tiling = hopper_tiling(instance, architecture);
+    text_define(text, "PAD_M", true);
+    text_define(text, "PAD_N", true);
+    text_define(text, "WGMMA_N", layout.wide);
+    text_define(text, "STAGING_BYTES", layout.staging_bytes);
+    text_define(text, "FACTOR_BYTES", layout.factor_bytes);
+    text_define(text, "CONSUMER_REGISTERS", moves_registers(instance, &layout) ? CONSUMER_REGISTERS : 0);
+    text_define(text, "PRODUCER_REGISTERS", PRODUCER_REGISTERS);
+    tiled_source(instance, architecture, &tiling, "hopper/kernel.h", text);
+}
+
+static const char *make_plan(const struct instance *instance, const struct task *task,
+                             struct plan *plan)
+{
+    struct tiling tiling = hopper_tiling(instance, task->target->architecture);
+    const char *reason = plan_make(instance, task, &tiling, plan);
+    plan->schedule.prefetch = instance->own[HOPPER_PREFETCH];
+    return reason;
+}
+
+bool hopper_has_plain_output(const struct instance *instance, const struct product *product)
+{
+    const struct signature *signature = &instance->signature;
+    if (!is_convolution(signature->operation))
+        return signature->operation != CKTUNE_GROUPED_GEMM;
+    if (signature->operation == CKTUNE_CONV_BWD_WEIGHT)
+        return product->n == product->d.ld && signature->layout == LAYOUT_NHWC;
+    return product->uniform && signature->layout == LAYOUT_NHWC;
+}
+
+static bool strides_fit(const struct side *side)
+{
+    return larger(side->ld, larger(side->stride, side->image)) < INT64_C(1) << 38;
+}
+
+static const char *rejection(const struct instance *instance, const struct task *task)
+{
+    struct plan plan;
+    const char *reason = make_plan(instance, task, &plan);
+    if (reason)
+        return reason;
+    const struct product *product = &plan.product;
+    int vector = VECTOR_BYTES / stored_bytes(instance->signature.type);
+    if (product->any_empty_k)
+        return "TMA takes no empty operand";
+    if (product->a.start_grain < vector || product->b.start_grain < vector)
+        return "TMA needs lines that start at multiples of 16 bytes";
+    if (!strides_fit(&product->a) || !strides_fit(&product->b) || !strides_fit(&product->d))
+        return "a stride is too long for TMA";
+    if (instance->own[HOPPER_TMA_STORES] && !hopper_has_plain_output(instance, product))
+        return "TMA stores need a D that is a plain matrix";
+    if (is_convolution(instance->signature.operation))
+        return hopper_gather_rejection(instance, task, &plan);
+    return NULL;
+}
+
+static double time_us(const struct instance *instance, const struct task *task)
+{
+    enum { FLOPS_PER_CYCLE_AND_BYTE = 8192, SHARED_BYTES_PER_CYCLE = 128, STEP_CYCLES = 24 };
+    struct hopper_layout layout = hopper_layout(instance);
+    struct plan plan;
+    make_plan(instance, task, &plan);
+    double area = (double)layout.tall * layout.wide;
+    double step_bytes = plan.tiling.k * stored_bytes(instance->signature.type);
+    double matrix_cycles = 2 * area * step_bytes / FLOPS_PER_CYCLE_AND_BYTE;
+    bool alone = layout.team * plan.tiling.resident == 1;
+    bool by_tma = instance->own[HOPPER_TMA_STORES];
+    int out_bytes = instance->reduction ? 4 : stored_bytes(instance->signature.out_type);
+    struct loop_cost loop = {
+        .matrix_cycles = matrix_cycles * (!layout.promotes ? 1 : alone ? 1.6 : 1.15),
+        /* Each band reads its own rows and all of the wide operand. */
+        .shared_cycles = (layout.tall + area / 64) * step_bytes / SHARED_BYTES_PER_CYCLE,
+        .stall_cycles = STEP_CYCLES,
+        .steps_in_flight = instance->own[HOPPER_STAGES] - 1,
+        .store_cycles = by_tma ? area / 24 : area * out_bytes / 32 + area / instance->vector_d / 4,
+        .hides_stores = instance->scheduler == SCHEDULER_INTERWAVE && instance->persistent,
+        .loads_ahead = instance->persistent};
+    return tiled_time_us(instance, task, &plan, &loop);
+}
+
+static struct launch_needs needs(const struct instance *instance, const struct task *task)
+{
+    struct plan plan;
+    make_plan(instance, task, &plan);
+    return (struct launch_needs){plan.workspace_bytes, plan.product.pieces};
+}
+
+static cktune_status launch_call(const struct call *call)
+{
+    struct plan plan;
+    make_plan(call->instance, &call->task, &plan);
+    return plan.items > 0 ? hopper_launch(call, &plan) : CKTUNE_OK;
+}
+
+const struct family hopper_family = {
+    .name = "hopper",
+    .launch_version = 1,
+    .parameters = hopper_parameters,
+    .applies = applies,
+    .flaw = flaw,
+    .traits = traits,
+    .alignment_bytes = alignment_bytes,
+    .source = source,
+    .rejection = rejection,
+    .time_us = time_us,
+    .needs = needs,
+    .launch = launch_call,
+};

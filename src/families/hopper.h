@@ -1,0 +1,43 @@
+/* The hopper family: TMA, wgmma and a producer warp. */
+#pragma once
+
+#include "src/tiled/tiled.h"
+
+/* Its own parameters. */
+enum {
+    HOPPER_SWAP,      /* whether B is the operand that fills wgmma's 64 rows */
+    HOPPER_CONSUMERS, /* warpgroups that multiply */
+    HOPPER_CLUSTER,
+    HOPPER_STAGES,
+    HOPPER_TMA_STORES,
+    HOPPER_PREFETCH
+};
+
+/* Tiles are made of lines of this length. */
+#define LINE_BYTES 128
+
+extern const struct parameter hopper_parameters[];
+
+/* What follows from an instance's parameters; see kernel_src/hopper/layout.h. */
+struct hopper_layout {
+    int tall, wide, team, bands;
+    int line; /* elements in a line */
+    int stage_bytes, staging_bytes, factor_bytes;
+    int registers;  /* of a consumer's thread */
+    bool promotes;  /* fp8 sums are added up outside wgmma */
+    struct majors majors;
+};
+
+struct hopper_layout hopper_layout(const struct instance *instance);
+
+struct tiling hopper_tiling(const struct instance *instance,
+                            const struct architecture *architecture);
+
+/* Whether D is one plain matrix for each member, as TMA stores need. */
+bool hopper_has_plain_output(const struct instance *instance, const struct product *product);
+
+/* NULL if TMA can gather this convolution. */
+const char *hopper_gather_rejection(const struct instance *instance, const struct task *task,
+                                    const struct plan *plan);
+
+cktune_status hopper_launch(const struct call *call, const struct plan *plan);

@@ -1,0 +1,250 @@
+/* The hopper family's tensor maps, and its launch. */
+#include "src/families/hopper.h"
+
+#include "src/numbers.h"
+
+struct tensor_map {
+    _Alignas(64) char bytes[TENSOR_MAP_BYTES];
+};
+
+/* Matrices of `lines` by `length`, and what TMA copies of them at a time. */
+struct stack {
+    const void *base;
+    int64_t length, lines, count;
+    int64_t ld, stride;
+};
+
+static struct tensor_view stack_view(struct stack stack, int bytes, int box_length, int box_lines)
+{
+    return (struct tensor_view){
+        .base = stack.base,
+        .element_bytes = bytes,
+        .rank = 3,
+        .swizzle_bytes = box_length * bytes == LINE_BYTES ? LINE_BYTES : 0,
+        .size = {stack.length, stack.lines, stack.stride ? stack.count : 1},
+        .stride_bytes = {0, stack.ld * bytes, (stack.stride ? stack.stride : stack.ld) * bytes},
+        .box = {box_length, box_lines, 1}};
+}
+
+/* One operand of the main kernel. */
+struct operand {
+    const void *base;
+    int64_t rows, k, ld, stride; /* rows of A, or columns of B */
+    bool k_major;
+    int box_lines; /* this block's share */
+};
+
+static struct operand operand_of(const struct instance *instance, const struct plan *plan,
+                                 const struct matrices *at, bool is_a)
+{
+    struct majors majors = hopper_layout(instance).majors;
+    const struct tiling *tiling = &plan->tiling;
+    if (is_a)
+        return (struct operand){at->a,   at->m,
+                                at->k,   at->lda,
+                                plan->product.a.stride, majors.a,
+                                (majors.a ? tiling->m : tiling->k) / tiling->cluster_n};
+    return (struct operand){at->b,   at->n,
+                            at->k,   at->ldb,
+                            plan->product.b.stride, majors.b,
+                            (majors.b ? tiling->n : tiling->k) / tiling->cluster_m};
+}
+
+static struct tensor_view matrix_view(struct operand operand, int bytes, int64_t count)
+{
+    struct stack stack = {operand.base, operand.k_major ? operand.k : operand.rows,
+                          operand.k_major ? operand.rows : operand.k, count, operand.ld,
+                          operand.stride};
+    return stack_view(stack, bytes, LINE_BYTES / bytes, operand.box_lines);
+}
+
+static bool has_taps(const struct instance *instance)
+{
+    return instance->specialization == CONV_DEFAULT;
+}
+
+static bool gathers(const struct instance *instance)
+{
+    return has_taps(instance) || (instance->specialization == CONV_FILTER1X1PAD0 &&
+                                  instance->signature.operation != CKTUNE_CONV_BWD_DATA);
+}
+
+/* How far the last pixel's first tap lies past the source's last element. */
+static int upper_corner(const struct conv_axis *axis)
+{
+    return axis->lowest + (axis->pixels.value - 1) * axis->pixel_step - (axis->source - 1);
+}
+
+static struct tensor_view gathered_view(const struct conv_arguments *conv, int rank,
+                                        struct operand operand, int bytes)
+{
+    struct tensor_view view = {.base = operand.base,
+                               .element_bytes = bytes,
+                               .rank = rank + 2,
+                               .swizzle_bytes = LINE_BYTES,
+                               .size = {(int64_t)conv->groups * conv->channels},
+                               .stride_bytes = {0, operand.ld * bytes},
+                               .box = {LINE_BYTES / bytes, operand.box_lines},
+                               .im2col = true};
+    for (int i = 0; i < rank; i++) {
+        const struct conv_axis *axis = &conv->axis[i];
+        view.size[1 + i] = axis->source;
+        view.stride_bytes[2 + i] = view.stride_bytes[1 + i] * axis->source;
+        view.step[1 + i] = axis->pixel_step;
+        view.lower[i] = axis->lowest;
+        view.upper[i] = upper_corner(axis);
+    }
+    view.size[1 + rank] = conv->images;
+    return view;
+}
+
+static struct tensor_view filter_view(const cktune_convolution *convolution,
+                                      const struct product *product, struct operand operand,
+                                      int bytes)
+{
+    int64_t groups = convolution->groups;
+    int64_t stride = groups > 1 ? operand.stride : operand.ld;
+    return (struct tensor_view){
+        .base = operand.base,
+        .element_bytes = bytes,
+        .rank = 4,
+        .swizzle_bytes = LINE_BYTES,
+        .size = {convolution->in_channels / groups, product->taps,
+                 convolution->out_channels / groups, groups},
+        .stride_bytes = {0, product->tap_pitch * bytes, operand.ld * bytes, stride * bytes},
+        .box = {LINE_BYTES / bytes, 1, operand.box_lines, 1}};
+}
+
+const char *hopper_gather_rejection(const struct instance *instance, const struct task *task,
+                                    const struct plan *plan)
+{
+    static const int corner_bits[] = {0, 16, 8, 5};
+    enum { LONGEST_STEP = 8 };
+    const cktune_problem *problem = task->problem;
+    const struct product *product = &plan->product;
+    if (product->k_pieces > 1)
+        return "the hopper family does not cut the batch of backward-weight";
+    if ((double)problem->batch * (double)product->image_pixels >= 0x1p31 - 1024)
+        return "the pixels do not fit TMA's coordinates";
+    if (!gathers(instance))
+        return NULL;
+    if (problem->convolution.groups > 1 && product->channels % plan->tiling.tap_grain != 0)
+        return "a group's channels must fill whole tiles for TMA";
+
+    struct conv_arguments conv;
+    convolution_arguments(instance, problem, product, &conv);
+    int half = 1 << (corner_bits[instance->signature.rank] - 1);
+    for (int i = 0; i < instance->signature.rank; i++) {
+        const struct conv_axis *axis = &conv.axis[i];
+        int reach = axis->taps[0].value * axis->tap_step + 1;
+        if (axis->pixel_step > LONGEST_STEP || reach >= 2 * half ||
+            smaller(axis->lowest, upper_corner(axis)) < -half ||
+            larger(axis->lowest, upper_corner(axis)) >= half)
+            return "the stride, the padding or the filter's reach is too large for TMA's im2col";
+    }
+    return NULL;
+}
+
+static void convolution_views(const struct call *call, const struct plan *plan,
+                              const struct conv_arguments *conv, struct tensor_view views[2])
+{
+    const struct instance *instance = call->instance;
+    bool weight = instance->signature.operation == CKTUNE_CONV_BWD_WEIGHT;
+    int bytes = stored_bytes(instance->signature.type);
+    struct operand a = operand_of(instance, plan, &conv->product.first, true);
+    struct operand b = operand_of(instance, plan, &conv->product.first, false);
+    if (!weight)
+        a.rows = (int64_t)conv->images * conv->image_pixels;
+    views[0] = gathers(instance) && !weight ? gathered_view(conv, instance->signature.rank, a, bytes)
+                                            : matrix_view(a, bytes, conv->groups);
+    if (gathers(instance) && weight)
+        views[1] = gathered_view(conv, instance->signature.rank, b, bytes);
+    else if (has_taps(instance))
+        views[1] = filter_view(&call->task.problem->convolution, &plan->product, b, bytes);
+    else
+        views[1] = matrix_view(b, bytes, conv->groups);
+}
+
+static cktune_status encode(const struct call *call, struct tensor_view view, struct tensor_map *map)
+{
+    struct device *device = call->kernel->device;
+    return device->calls->encode_tensor_map(device, &view, map);
+}
+
+/* D leaves in chunks of 64 by 64, and a last one that is narrower. */
+static cktune_status encode_output(const struct call *call, const struct product_arguments *product,
+                                   int64_t count, struct tensor_map maps[2])
+{
+    struct hopper_layout layout = hopper_layout(call->instance);
+    const struct matrices *first = &product->first;
+    bool row_major = layout.majors.d;
+    bool tall_lines = row_major == (bool)call->instance->own[HOPPER_SWAP];
+    int last = layout.wide % 64;
+    struct stack stack = {first->d, row_major ? first->n : first->m, row_major ? first->m : first->n,
+                          count,    first->ldd,                      product->stride_d};
+    if (layout.wide >= 64)
+        TRY(encode(call, stack_view(stack, 2, 64, 64), &maps[0]));
+    if (last > 0)
+        TRY(encode(call, stack_view(stack, 2, tall_lines ? 64 : last, tall_lines ? last : 64), &maps[1]));
+    return CKTUNE_OK;
+}
+
+static cktune_status encode_operands(const struct call *call, const struct plan *plan,
+                                     const struct matrices *at, int64_t count,
+                                     struct tensor_map maps[2])
+{
+    int bytes = stored_bytes(call->instance->signature.type);
+    for (int side = 0; side < 2; side++)
+        TRY(encode(call, matrix_view(operand_of(call->instance, plan, at, side == 0), bytes, count),
+                   &maps[side]));
+    return CKTUNE_OK;
+}
+
+static cktune_status encode_groups(const struct call *call, const struct plan *plan,
+                                   struct tensor_map *listed)
+{
+    struct table_writer writer = {call, plan->maps.offset};
+    for (struct group_walk walk = {0}; next_group(call, plan, &walk);) {
+        TRY(encode_operands(call, plan, &walk.group, 1, listed));
+        if (call->instance->grouping == GROUPS_LISTED)
+            listed += 2;
+        else
+            TRY(table_write(&writer, listed, 2 * sizeof *listed));
+    }
+    return table_flush(&writer);
+}
+
+static cktune_status encode_maps(const struct call *call, const struct plan *plan,
+                                 const union tiled_arguments *arguments, struct tensor_map *maps)
+{
+    const cktune_problem *problem = call->task.problem;
+    int64_t count = larger(problem->batch, problem->group_count);
+    if (problem->groups)
+        return encode_groups(call, plan, maps);
+    if (is_convolution(problem->operation)) {
+        struct tensor_view views[2];
+        count = problem->convolution.groups;
+        convolution_views(call, plan, &arguments->convolution, views);
+        TRY(encode(call, views[0], &maps[0]));
+        TRY(encode(call, views[1], &maps[1]));
+    } else {
+        TRY(encode_operands(call, plan, &arguments->product.first, count, maps));
+    }
+    if (!call->instance->own[HOPPER_TMA_STORES])
+        return CKTUNE_OK;
+    return encode_output(call, &arguments->product, count, maps + 2);
+}
+
+cktune_status hopper_launch(const struct call *call, const struct plan *plan)
+{
+    struct tensor_map all[LISTED_MAPS + sizeof(union tiled_arguments) / TENSOR_MAP_BYTES + 1];
+    bool lists = call->task.problem->groups && call->instance->grouping == GROUPS_LISTED;
+    size_t map_count = lists ? LISTED_MAPS : PLAIN_MAPS;
+    union tiled_arguments arguments;
+    size_t bytes = tiled_arguments(call, plan, &arguments);
+    size_t all_bytes = map_count * sizeof *all + (size_t)round_up((int64_t)bytes, _Alignof(struct tensor_map));
+    memset(all, 0, all_bytes);
+    memcpy(&all[map_count], &arguments, bytes);
+    TRY(encode_maps(call, plan, &arguments, all));
+    return tiled_launch(call, plan, &arguments, bytes, all, all_bytes);
+}

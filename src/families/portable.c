@@ -1,0 +1,356 @@
+/* The portable family: what its instances take of a chip, what they solve, and their launch. */
+#include "src/families/portable.h"
+
+#include "src/numbers.h"
+#include "src/tiled/cost.h"
+
+#include <math.h>
+
+/* For addresses and counters, beside the sums and the operands. */
+enum { LEAST_OTHER_REGISTERS = 16, USUAL_OTHER_REGISTERS = 48 };
+
+/* What follows from an instance's parameters. */
+struct layout {
+    const struct instruction *instruction;
+    int bytes, waves, threads;
+    int wave_m, wave_n;
+    int slices;
+};
+
+static struct layout layout_of(const struct instance *instance,
+                               const struct architecture *architecture)
+{
+    int32_t waves = instance->own[PORTABLE_WAVES];
+    struct layout layout = {
+        .instruction =
+            find_instruction(architecture, instance->signature.type, instance->own[PORTABLE_MATRIX]),
+        .bytes = stored_bytes(instance->signature.type),
+        .waves = shape_m(waves) * shape_n(waves),
+        .threads = shape_m(waves) * shape_n(waves) * architecture->wave_lanes,
+        .wave_m = shape_m(instance->tile) / shape_m(waves),
+        .wave_n = shape_n(instance->tile) / shape_n(waves)};
+    if (layout.instruction)
+        layout.slices = shape_k(instance->tile) * layout.bytes / layout.instruction->slice_bytes;
+    return layout;
+}
+
+static bool reads_transposed(const struct instance *instance,
+                             const struct architecture *architecture)
+{
+    return architecture->transposing_reads && stored_bytes(instance->signature.type) == 2;
+}
+
+bool portable_can_load_directly(const struct instance *instance,
+                                const struct architecture *architecture)
+{
+    struct majors majors = tiled_majors(instance, false);
+    int vector = VECTOR_BYTES / stored_bytes(instance->signature.type);
+    return architecture->direct_loads && !instance->own[PORTABLE_WIDE] &&
+           instance->own[PORTABLE_VECTOR_A] == vector && instance->own[PORTABLE_VECTOR_B] == vector &&
+           ((majors.a && majors.b) || reads_transposed(instance, architecture));
+}
+
+/* The length of the lines of a wave's patch of sums: see kernel_src/portable/kernel.h. */
+static int patch_length(const struct instance *instance, const struct layout *layout)
+{
+    const struct instruction *instruction = layout->instruction;
+    bool row_major = tiled_majors(instance, false).d;
+    int length = row_major ? instruction->n : instruction->m;
+    int repeats = (row_major ? layout->wave_n : layout->wave_m) / length;
+    int together = 1024 / (instruction->m * instruction->n);
+    while (repeats % together != 0)
+        together--;
+    return together * length;
+}
+
+static int64_t shared_bytes(const struct instance *instance, const struct layout *layout)
+{
+    int64_t grain = instance->own[PORTABLE_DIRECT] ? VECTOR_BYTES * layout->threads : 256;
+    int64_t step_bytes = (int64_t)shape_k(instance->tile) * layout->bytes;
+    int64_t stage = round_up(shape_m(instance->tile) * step_bytes, grain) +
+                    round_up(shape_n(instance->tile) * step_bytes, grain);
+    int64_t lines = tiled_majors(instance, false).d ? layout->instruction->m : layout->instruction->n;
+    return larger(stage * (instance->pipeline == PIPELINE_V4 ? instance->own[PORTABLE_STAGES] : 1),
+                  layout->waves * lines * 4 * (patch_length(instance, layout) + 4));
+}
+
+/* Lanes hold an operand's values once each, but for FMA and RDNA 3, where several share one. */
+static int slice_registers(const struct layout *layout, const struct architecture *architecture)
+{
+    const struct instruction *instruction = layout->instruction;
+    int fragments = layout->wave_m / instruction->m + layout->wave_n / instruction->n;
+    int fragment = instruction->m * instruction->slice_bytes / 4 / architecture->wave_lanes;
+    return fragments * (int)larger(fragment, 4);
+}
+
+/* A thread's registers for sums, operands and tiles on their way. */
+static int data_registers(const struct instance *instance, const struct layout *layout,
+                          const struct architecture *architecture)
+{
+    int32_t tile = instance->tile;
+    int operand_sets = instance->pipeline == PIPELINE_V3 ? layout->slices
+                       : instance->pipeline >= PIPELINE_V4 && instance->scheduler == SCHEDULER_INTRAWAVE
+                           ? 2
+                           : 1;
+    int64_t staged = 0;
+    for (int side = 0; side < 2 && !instance->own[PORTABLE_DIRECT]; side++) {
+        int64_t vector = instance->own[side ? PORTABLE_VECTOR_B : PORTABLE_VECTOR_A];
+        int64_t elements = (int64_t)(side ? shape_n(tile) : shape_m(tile)) * shape_k(tile);
+        staged += divide_up(elements, vector * layout->threads) *
+                  (divide_up(vector * layout->bytes, 4) + (vector * layout->bytes < VECTOR_BYTES));
+    }
+    if (instance->pipeline == PIPELINE_V2)
+        staged *= instance->own[PORTABLE_STAGES];
+    return layout->wave_m * layout->wave_n / architecture->wave_lanes +
+           operand_sets * slice_registers(layout, architecture) + (int)staged;
+}
+
+static int register_limit(const struct layout *layout, const struct architecture *architecture)
+{
+    return (int)smaller(architecture->thread_registers,
+                        architecture->unit_registers / layout->threads);
+}
+
+struct tiling portable_tiling(const struct instance *instance,
+                              const struct architecture *architecture)
+{
+    enum { MOST_RESIDENT = 8, RESERVED_BYTES = 1024 };
+    struct layout layout = layout_of(instance, architecture);
+    int32_t tile = instance->tile;
+    bool weight = instance->signature.operation == CKTUNE_CONV_BWD_WEIGHT;
+    int64_t shared = shared_bytes(instance, &layout);
+    int64_t registers =
+        round_up(data_registers(instance, &layout, architecture) + USUAL_OTHER_REGISTERS, 8);
+    int64_t reserved = architecture->vendor == VENDOR_NVIDIA ? RESERVED_BYTES : 0;
+    int64_t resident =
+        smaller(smaller(architecture->unit_shared_bytes / (shared + reserved), MOST_RESIDENT),
+                smaller(architecture->unit_registers / registers, architecture->unit_threads) /
+                    layout.threads);
+    return (struct tiling){.m = shape_m(tile),
+                           .n = shape_n(tile),
+                           .k = shape_k(tile),
+                           .cluster_m = 1,
+                           .cluster_n = 1,
+                           .tap_grain = weight ? shape_n(tile) : shape_k(tile),
+                           .threads = layout.threads,
+                           .shared_bytes = (int32_t)shared,
+                           .resident = (int32_t)larger(resident, 1)};
+}
+
+static const char *loop_flaw(const struct instance *instance, const struct layout *layout,
+                             const struct architecture *architecture)
+{
+    bool direct = instance->own[PORTABLE_DIRECT];
+    int32_t stages = instance->own[PORTABLE_STAGES];
+    if (direct && instance->pipeline != PIPELINE_V4)
+        return "only v4 has the second buffer that direct loads need";
+    if (direct && !portable_can_load_directly(instance, architecture))
+        return "direct loads need a chip that has them, 16-byte vectors and 32-bit offsets";
+    if (instance->pipeline == PIPELINE_V2 || direct ? stages < 2
+                                                    : stages != 1 + (instance->pipeline == PIPELINE_V4))
+        return "v1, v3 and v5 have one stage, v4 two, and v2 and direct loads two or more";
+    if (instance->scheduler == SCHEDULER_INTERWAVE && instance->pipeline > PIPELINE_V2 &&
+        !(direct && layout->waves == 8))
+        return "interwave is for v1, v2, and v4 with direct loads on 8 waves: the others read "
+               "ahead within each wave";
+    if (instance->reduction == REDUCTION_CLUSTER)
+        return "the portable family has no clusters";
+    return NULL;
+}
+
+static const char *shape_flaw(const struct instance *instance, const struct layout *layout)
+{
+    int32_t tile = instance->tile;
+    int32_t waves = instance->own[PORTABLE_WAVES];
+    int step_bytes = shape_k(tile) * layout->bytes;
+    if (layout->threads > 1024)
+        return "a block has at most 1024 threads";
+    if (shape_m(tile) % (shape_m(waves) * layout->instruction->m) != 0 ||
+        shape_n(tile) % (shape_n(waves) * layout->instruction->n) != 0 || shape_m(tile) % 16 != 0 ||
+        shape_n(tile) % 16 != 0)
+        return "the waves' matrix instructions do not divide the tile";
+    if (step_bytes & (step_bytes - 1) || step_bytes < larger(layout->instruction->slice_bytes, 32))
+        return "the tile's k must be a power of two, and hold a matrix instruction";
+    if (instance->signature.scale == SCALE_BLOCK && shape_k(tile) != 128)
+        return "with block scales the tile's k must be 128";
+    for (int i = PORTABLE_VECTOR_A; i <= PORTABLE_VECTOR_B; i++)
+        if (instance->own[i] & (instance->own[i] - 1) || instance->own[i] * layout->bytes > VECTOR_BYTES)
+            return "a vector must be a power of two, of at most 16 bytes";
+    if (patch_length(instance, layout) % instance->vector_d != 0)
+        return "a wave's share of D is not whole vectors";
+    return NULL;
+}
+
+static const char *flaw(const struct instance *instance, const struct architecture *architecture)
+{
+    struct layout layout = layout_of(instance, architecture);
+    if (!layout.instruction)
+        return "the architecture has no matrix instruction of this size";
+    const char *found = tiled_flaw(instance);
+    found = found ? found : shape_flaw(instance, &layout);
+    found = found ? found : loop_flaw(instance, &layout, architecture);
+    if (found)
+        return found;
+    if (shared_bytes(instance, &layout) > architecture->shared_bytes)
+        return "the tiles do not fit in shared memory";
+    if (data_registers(instance, &layout, architecture) + LEAST_OTHER_REGISTERS >
+        register_limit(&layout, architecture))
+        return "the sums and operands do not fit in registers";
+    return NULL;
+}
+
+static void traits(const struct instance *instance, const struct architecture *architecture,
+                   cktune_traits *out)
+{
+    const struct instruction *instruction = layout_of(instance, architecture).instruction;
+    struct tiling tiling = portable_tiling(instance, architecture);
+    struct majors majors = tiled_majors(instance, false);
+    for (int side = 0; side < 2; side++) {
+        bool turns = !(side ? majors.b : majors.a) && !reads_transposed(instance, architecture);
+        out->transfers[side] = (cktune_transfer){
+            instance->own[PORTABLE_DIRECT] ? "direct"
+            : turns                        ? "transposed in registers"
+                                           : "through registers",
+            instance->own[side ? PORTABLE_VECTOR_B : PORTABLE_VECTOR_A]};
+    }
+    out->transfers[2] = (cktune_transfer){"through shared memory", instance->vector_d};
+    out->waves[0] = shape_m(instance->own[PORTABLE_WAVES]);
+    out->waves[1] = shape_n(instance->own[PORTABLE_WAVES]);
+    out->threads = tiling.threads;
+    out->instruction[0] = instruction->m;
+    out->instruction[1] = instruction->n;
+    out->instruction[2] = instruction->k;
+    out->instruction_name = instruction->name;
+    out->stages = instance->own[PORTABLE_STAGES];
+    out->shared_bytes = tiling.shared_bytes;
+}
+
+static int alignment_bytes(const struct instance *instance)
+{
+    int64_t a = instance->repack & REPACK_A ? 1 : instance->own[PORTABLE_VECTOR_A];
+    int64_t b = instance->repack & REPACK_B ? 1 : instance->own[PORTABLE_VECTOR_B];
+    int64_t input = larger(a, b) * stored_bytes(instance->signature.type);
+    int64_t output = (int64_t)instance->vector_d * stored_bytes(instance->signature.out_type);
+    /* Single elements need no more than their type does. */
+    return (int)larger(larger(a, b) > 1 ? input : 1, instance->vector_d > 1 ? output : 1);
+}
+
+static void source(const struct instance *instance, const struct architecture *architecture,
+                   struct text *text)
+{
+    struct tiling tiling = portable_tiling(instance, architecture);
+    text_define(text, "CLUSTER_M", 1);
+    text_define(text, "CLUSTER_N", 1);
+    text_define(text, "PAD_M", (instance->padding & PAD_M) != 0);
+    text_define(text, "PAD_N", (instance->padding & PAD_N) != 0);
+    text_define(text, "PAD_K", (instance->padding & PAD_K) != 0);
+    text_define(text, "TRANSPOSING_READS", reads_transposed(instance, architecture));
+    tiled_source(instance, architecture, &tiling, "portable/kernel.h", text);
+}
+
+static const char *make_plan(const struct instance *instance, const struct task *task,
+                             struct plan *plan)
+{
+    struct tiling tiling = portable_tiling(instance, task->target->architecture);
+    return plan_make(instance, task, &tiling, plan);
+}
+
+static const char *rejection(const struct instance *instance, const struct task *task)
+{
+    struct plan plan;
+    const char *reason = make_plan(instance, task, &plan);
+    if (reason)
+        return reason;
+    int32_t unpadded = plan.product.ragged & ~instance->padding;
+    if (unpadded & PAD_K)
+        return "k is not a multiple of the tile, and k is not padded";
+    if (unpadded & PAD_N)
+        return "n is not a multiple of the tile, and n is not padded";
+    if (unpadded & PAD_M)
+        return "m is not a multiple of the tile, and m is not padded";
+    if (plan.product.a.grain < instance->own[PORTABLE_VECTOR_A])
+        return "A's lines are not whole aligned vectors";
+    if (plan.product.b.grain < instance->own[PORTABLE_VECTOR_B])
+        return "B's lines are not whole aligned vectors";
+    if (plan.product.wide && !instance->own[PORTABLE_WIDE])
+        return "its byte offsets need 64 bits";
+    return NULL;
+}
+
+/* The cycles of a step that each pipeline leaves uncovered, as a share of its accesses. */
+static double exposed_share(const struct instance *instance, const struct layout *layout)
+{
+    static const double by_pipeline[] = {0.8, 0.75, 0.3, 0.25, 0.35};
+    if (instance->own[PORTABLE_DIRECT])
+        return instance->scheduler == SCHEDULER_INTERWAVE ? 0.08 : layout->waves >= 8 ? 0.1 : 0.15;
+    return by_pipeline[instance->pipeline] * (instance->scheduler == SCHEDULER_INTERWAVE ? 0.95 : 1);
+}
+
+static double time_us(const struct instance *instance, const struct task *task)
+{
+    enum { BARRIER_CYCLES = 30, UNIT_SIMDS = 4 };
+    const struct architecture *architecture = task->target->architecture;
+    struct layout layout = layout_of(instance, architecture);
+    struct plan plan;
+    make_plan(instance, task, &plan);
+    const struct tiling *tiling = &plan.tiling;
+    bool direct = instance->own[PORTABLE_DIRECT];
+
+    double area = (double)tiling->m * tiling->n;
+    double depth = tiling->k * (instance->signature.type == CKTUNE_FP4 ? 2 : 1);
+    double loads = (double)tiling->m * tiling->k / instance->own[PORTABLE_VECTOR_A] +
+                   (double)tiling->n * tiling->k / instance->own[PORTABLE_VECTOR_B];
+    double read_bytes = layout.waves * (layout.wave_m + layout.wave_n) * tiling->k * layout.bytes;
+    double shared_cycles =
+        (read_bytes + loads * VECTOR_BYTES * (direct ? 1 : 1.5)) / (4 * architecture->shared_banks);
+    double checks = (instance->padding & PAD_K ? 1 : 0) + (instance->own[PORTABLE_WIDE] ? 2 : 0) +
+                    (instance->signature.rank ? 2 : 0) + (instance->specialization == CONV_ODDC ? 4 : 0);
+    double idle_simds = fmax(1, (double)UNIT_SIMDS / (layout.waves * tiling->resident));
+    double scaling = instance->signature.scale == SCALE_BLOCK ? 1.3 : 1;
+    /* The larger instruction draws more power, and the chip slows its clock for it. */
+    double clock = layout.instruction->m == 32 ? 1.03 : 1;
+    int stages = instance->own[PORTABLE_STAGES];
+    struct loop_cost loop = {
+        .matrix_cycles = 2 * area * depth / layout.instruction->flops_per_cycle * idle_simds * scaling * clock,
+        .shared_cycles = shared_cycles,
+        .stall_cycles = exposed_share(instance, &layout) * shared_cycles + BARRIER_CYCLES +
+                        loads * checks / 128,
+        .steps_in_flight = direct ? stages - 0.5 : instance->pipeline == PIPELINE_V2 ? stages : 1,
+        .store_cycles = area / instance->vector_d / 4 + area / 16};
+    double estimate_us = tiled_time_us(instance, task, &plan, &loop);
+    bool tight = data_registers(instance, &layout, architecture) + 2 * LEAST_OTHER_REGISTERS >
+                 register_limit(&layout, architecture);
+    return estimate_us * (tight ? 1.1 : 1);
+}
+
+static struct launch_needs needs(const struct instance *instance, const struct task *task)
+{
+    struct plan plan;
+    make_plan(instance, task, &plan);
+    return (struct launch_needs){plan.workspace_bytes, plan.product.pieces};
+}
+
+static cktune_status launch_call(const struct call *call)
+{
+    struct plan plan;
+    union tiled_arguments arguments;
+    make_plan(call->instance, &call->task, &plan);
+    if (plan.items == 0)
+        return CKTUNE_OK;
+    size_t bytes = tiled_arguments(call, &plan, &arguments);
+    return tiled_launch(call, &plan, &arguments, bytes, &arguments, bytes);
+}
+
+const struct family portable_family = {
+    .name = "portable",
+    .launch_version = 1,
+    .parameters = portable_parameters,
+    .flaw = flaw,
+    .traits = traits,
+    .alignment_bytes = alignment_bytes,
+    .source = source,
+    .rejection = rejection,
+    .time_us = time_us,
+    .needs = needs,
+    .launch = launch_call,
+};

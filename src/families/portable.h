@@ -1,0 +1,27 @@
+/* The portable family: one source for MFMA, WMMA and mma.sync. */
+#pragma once
+
+#include "src/tiled/tiled.h"
+
+/* Its own parameters. */
+enum {
+    PORTABLE_WAVES,
+    PORTABLE_MATRIX, /* the rows of its matrix instruction */
+    PORTABLE_DIRECT, /* whether loads go direct to shared memory */
+    PORTABLE_STAGES,
+    PORTABLE_VECTOR_A,
+    PORTABLE_VECTOR_B,
+    PORTABLE_WIDE /* whether offsets have 64 bits */
+};
+
+extern const struct parameter portable_parameters[];
+
+struct tiling portable_tiling(const struct instance *instance,
+                              const struct architecture *architecture);
+
+/* Whether the instance's operands and vectors allow loads direct to shared memory. */
+bool portable_can_load_directly(const struct instance *instance,
+                                const struct architecture *architecture);
+
+/* The instance that takes any sizes and any alignment. */
+struct instance portable_general(const struct task *task);

@@ -1,0 +1,31 @@
+/* Signatures: what every family's kernel is compiled for, of a problem. */
+#pragma once
+
+#include "src/parameter.h"
+
+/* The fields of a signature, as the first of an instance's string. */
+extern const struct parameter signature_parameters[];
+
+/* Of an element as it is stored, where two fp4 values are one. */
+static inline int stored_bytes(int32_t type)
+{
+    return type == CKTUNE_FP32 || type == CKTUNE_INT32 ? 4
+           : type == CKTUNE_FP16 || type == CKTUNE_BF16 ? 2
+                                                        : 1;
+}
+
+/* The cktune_layout of A (0), B (1) or D (2). */
+cktune_layout signature_layout(const struct signature *signature, int operand);
+
+/* The architecture's instruction for a type with `rows` rows, or its first for 0; or NULL. */
+const struct instruction *find_instruction(const struct architecture *architecture, int32_t type,
+                                           int32_t rows);
+
+/* NULL if the signature has a meaning, and the architecture the instructions for it. */
+const char *signature_flaw(const struct signature *signature,
+                           const struct architecture *architecture);
+
+/* NULL if the problem has this signature. */
+const char *signature_rejection(const struct signature *signature, const cktune_problem *problem);
+
+void signature_define(const struct signature *signature, struct text *text);

@@ -1,0 +1,109 @@
+/* Fills the arguments of a tiled kernel from a plan and the caller's buffers. */
+#include "src/numbers.h"
+#include "src/tiled/tiled.h"
+
+static struct matrices matrices_at(const struct call *call, const cktune_pointers *pointers)
+{
+    return (struct matrices){.a = pointers->a,
+                             .b = pointers->b,
+                             .c = call->buffers->beta != 0 ? pointers->c : pointers->d,
+                             .d = pointers->d,
+                             .bias = pointers->bias,
+                             .scale_a = pointers->scale_a,
+                             .scale_b = pointers->scale_b};
+}
+
+bool next_group(const struct call *call, const struct plan *plan, struct group_walk *walk)
+{
+    const cktune_problem *problem = call->task.problem;
+    const struct tiling *tiling = &plan->tiling;
+    int64_t packed = problem->a.type == CKTUNE_FP4 ? 2 : 1;
+    while (walk->next < problem->group_count) {
+        cktune_group sizes = problem_group(problem, walk->next);
+        struct matrices *group = &walk->group;
+        *group = matrices_at(call, &call->buffers->groups[walk->next++]);
+        if (sizes.m == 0 || sizes.n == 0)
+            continue;
+        group->lda = sizes.lda / packed;
+        group->ldb = sizes.ldb / packed;
+        group->ldd = sizes.ldd;
+        group->m = (int)sizes.m;
+        group->n = (int)sizes.n;
+        group->k = (int)(sizes.k / packed);
+        group->first_tile = walk->tiles;
+        walk->tiles += (int)(divide_up(sizes.m, (int64_t)tiling->m * tiling->cluster_m) *
+                             divide_up(sizes.n, (int64_t)tiling->n * tiling->cluster_n));
+        return true;
+    }
+    return false;
+}
+
+static struct scale_strides scale_strides(const cktune_scale *scale, int64_t outer, int64_t k)
+{
+    int64_t along_k = scale->block_k ? divide_up(k, scale->block_k) : 1;
+    if (scale->block_outer == 0)
+        return (struct scale_strides){.member = along_k};
+    return (struct scale_strides){(int)along_k, 1, divide_up(outer, scale->block_outer) * along_k};
+}
+
+static char *in_workspace(const struct call *call, struct span span)
+{
+    return span.bytes ? (char *)call->buffers->workspace + span.offset : NULL;
+}
+
+static void product_arguments(const struct call *call, const struct plan *plan,
+                              struct product_arguments *out)
+{
+    const cktune_problem *problem = call->task.problem;
+    const struct product *product = &plan->product;
+    *out = (struct product_arguments){
+        .first = matrices_at(call, &call->buffers->pointers),
+        .stride_a = product->a.stride,
+        .stride_b = product->b.stride,
+        .stride_d = product->d.stride,
+        .scales_a = scale_strides(&problem->a.scale, problem->m, problem->k),
+        .scales_b = scale_strides(&problem->b.scale, problem->n, problem->k),
+        .alpha = call->buffers->alpha,
+        .beta = call->buffers->beta,
+        .schedule = plan->schedule};
+    struct matrices *first = &out->first;
+    first->a = plan->copy_a.bytes ? in_workspace(call, plan->copy_a) : first->a;
+    first->b = plan->copy_b.bytes ? in_workspace(call, plan->copy_b) : first->b;
+    first->lda = product->a.ld;
+    first->ldb = product->b.ld;
+    first->ldd = product->d.ld;
+    first->m = (int)product->m;
+    first->n = (int)product->n;
+    first->k = (int)product->k;
+    out->schedule.partial_sums = in_workspace(call, plan->partial_sums);
+    out->schedule.counters = (int *)in_workspace(call, plan->counters);
+}
+
+static void grouped_arguments(const struct call *call, const struct plan *plan,
+                              struct grouped_arguments *out)
+{
+    const cktune_problem *problem = call->task.problem;
+    out->ends = call->buffers->group_ends;
+    out->table = (const struct matrices *)in_workspace(call, plan->table);
+    out->maps = in_workspace(call, plan->maps);
+    out->count = problem->groups ? 0 : (int)problem->group_count;
+    memset(out->listed, 0, sizeof out->listed);
+    for (struct group_walk walk = {0}; problem->groups && next_group(call, plan, &walk);
+         out->count++)
+        if (call->instance->grouping == GROUPS_LISTED)
+            out->listed[out->count] = walk.group;
+}
+
+size_t tiled_arguments(const struct call *call, const struct plan *plan, union tiled_arguments *out)
+{
+    const cktune_problem *problem = call->task.problem;
+    product_arguments(call, plan, &out->product);
+    if (is_convolution(problem->operation)) {
+        convolution_arguments(call->instance, problem, &plan->product, &out->convolution);
+        return sizeof out->convolution;
+    }
+    if (problem->operation != CKTUNE_GROUPED_GEMM)
+        return sizeof out->product;
+    grouped_arguments(call, plan, &out->grouped);
+    return sizeof out->grouped;
+}

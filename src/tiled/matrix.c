@@ -1,0 +1,134 @@
+/* GEMM, batched GEMM and grouped GEMM as products. */
+#include "src/numbers.h"
+#include "src/problem_shape.h"
+#include "src/tiled/tiled.h"
+
+#define MOST_GRAIN 16
+
+/* One operand of one kind of member. */
+struct matrix {
+    const cktune_operand *operand;
+    int64_t rows, columns, ld;
+    int64_t count;
+};
+
+/* Takes one more matrix into a side. Half an element gives a grain of 0, which nothing fits. */
+static void add_matrix(struct side *side, struct matrix matrix)
+{
+    const cktune_operand *operand = matrix.operand;
+    struct matrix_lines lines = matrix_lines(operand, matrix.rows, matrix.columns);
+    int64_t packed = operand->type == CKTUNE_FP4 ? 2 : 1;
+    int64_t starts = matrix.ld | operand->batch_stride;
+    side->ld = larger(side->ld, matrix.ld / packed);
+    side->stride = operand->batch_stride / packed;
+    side->start_grain =
+        (int32_t)smaller(side->start_grain, alignment_of(starts, MOST_GRAIN * packed) / packed);
+    side->grain = (int32_t)smaller(
+        side->grain, alignment_of(starts | lines.length, MOST_GRAIN * packed) / packed);
+    int64_t length = lines.length / packed;
+    side->bytes += (double)lines.count * (double)length * stored_bytes(operand->type) *
+                   (double)(operand->batch_stride ? matrix.count : 1);
+}
+
+static void repack_matrix(struct side *side, struct matrix matrix, bool transpose)
+{
+    struct matrix_lines lines = matrix_lines(matrix.operand, matrix.rows, matrix.columns);
+    int element_bytes = stored_bytes(matrix.operand->type);
+    side->job = (struct repack_job){
+        .from_matrix = side->stride,
+        .from_line = transpose ? 1 : side->ld,
+        .from_element = transpose ? side->ld : 1,
+        .lines = transpose ? lines.length : lines.count,
+        .length = (int)smaller(transpose ? lines.count : lines.length, INT32_MAX),
+        .count = (int)smaller(side->stride ? matrix.count : 1, INT32_MAX)};
+    side->ld = repack_shape(&side->job, element_bytes);
+    side->stride = side->stride ? side->job.lines * side->ld : 0;
+    side->start_grain = side->grain = VECTOR_BYTES / element_bytes;
+}
+
+static void add_members(const cktune_problem *problem, const struct tiling *tiling,
+                        cktune_group sizes, int64_t count, struct product *out)
+{
+    if (sizes.m == 0 || sizes.n == 0)
+        return;
+    int64_t count_of_b = problem->groups ? 1 : larger(count, problem->group_count);
+    if (sizes.k > 0) {
+        add_matrix(&out->a, (struct matrix){&problem->a, sizes.m, sizes.k, sizes.lda, count});
+        add_matrix(&out->b, (struct matrix){&problem->b, sizes.k, sizes.n, sizes.ldb, count_of_b});
+    }
+    add_matrix(&out->d, (struct matrix){&problem->d, sizes.m, sizes.n, sizes.ldd, count});
+
+    int64_t k = problem->a.type == CKTUNE_FP4 ? sizes.k / 2 : sizes.k;
+    int64_t tiles = divide_up(sizes.m, (int64_t)tiling->m * tiling->cluster_m) *
+                    divide_up(sizes.n, (int64_t)tiling->n * tiling->cluster_n) * count;
+    out->m = larger(out->m, sizes.m);
+    out->n = larger(out->n, sizes.n);
+    out->k = larger(out->k, k);
+    out->tiles += tiles;
+    out->steps += (double)tiles * (double)divide_up(k, tiling->k);
+    out->members += (double)count;
+    out->any_empty_k |= k == 0;
+    out->ragged |= (sizes.m % tiling->m ? PAD_M : 0) | (sizes.n % tiling->n ? PAD_N : 0) |
+                   (k % tiling->k ? PAD_K : 0);
+}
+
+/* Only the device knows where groups end: each may start a row of tiles, and end anywhere. */
+static void allow_any_ends(const cktune_problem *problem, const struct tiling *tiling,
+                           struct product *out)
+{
+    if (out->tiles == 0)
+        return;
+    int64_t span_m = (int64_t)tiling->m * tiling->cluster_m;
+    int64_t tiles_n = divide_up(problem->n, (int64_t)tiling->n * tiling->cluster_n);
+    int64_t groups = smaller(problem->group_count, problem->m);
+    out->tiles = (problem->m / span_m + problem->group_count) * tiles_n;
+    out->steps = (double)larger(groups, (problem->m + groups * span_m / 2) / span_m) *
+                 (double)tiles_n * (double)divide_up(out->k, tiling->k);
+    out->members = (double)groups;
+    out->ragged |= PAD_M;
+    if (problem->a.layout == CKTUNE_COLUMN_MAJOR) {
+        out->a.start_grain = (int32_t)alignment_of(problem->row_alignment, out->a.start_grain);
+        out->a.grain = (int32_t)smaller(out->a.grain, out->a.start_grain);
+    }
+    if (problem->d.layout == CKTUNE_COLUMN_MAJOR)
+        out->d.grain = out->d.start_grain = 1;
+}
+
+static bool step_is_wide(const struct side *side, int64_t lines, int element_bytes)
+{
+    enum { LONGEST_LINE = 1024 };
+    return ((double)(lines - 1) * (double)side->ld + LONGEST_LINE) * element_bytes >= 0x1p31;
+}
+
+void matrix_product(const struct instance *instance, const cktune_problem *problem,
+                    const struct tiling *tiling, struct product *out)
+{
+    out->a = out->b = out->d = (struct side){.start_grain = MOST_GRAIN, .grain = MOST_GRAIN};
+    cktune_group sizes = {problem->m,
+                          problem->n,
+                          problem->k,
+                          problem->a.leading_dimension,
+                          problem->b.leading_dimension,
+                          problem->d.leading_dimension};
+    if (!problem->groups)
+        add_members(problem, tiling, sizes, problem->batch, out);
+    for (int64_t i = 0; problem->groups && i < problem->group_count; i++)
+        add_members(problem, tiling, problem_group(problem, i), 1, out);
+    if (problem->operation == CKTUNE_GROUPED_GEMM && !problem->groups)
+        allow_any_ends(problem, tiling, out);
+    out->uniform = problem->operation != CKTUNE_GROUPED_GEMM && !out->any_empty_k;
+
+    struct majors given = tiled_majors(instance, false);
+    struct majors seen = tiled_majors(instance, tiling->repack_along_k);
+    if (instance->repack & REPACK_A && out->uniform)
+        repack_matrix(&out->a, (struct matrix){&problem->a, sizes.m, sizes.k, 0, problem->batch},
+                      seen.a != given.a);
+    if (instance->repack & REPACK_B && out->uniform)
+        repack_matrix(&out->b, (struct matrix){&problem->b, sizes.k, sizes.n, 0, problem->batch},
+                      seen.b != given.b);
+
+    int element_bytes = stored_bytes(problem->a.type);
+    int64_t depth = smaller(tiling->k, out->k);
+    out->wide = step_is_wide(&out->a, seen.a ? smaller(tiling->m, out->m) : depth, element_bytes) ||
+                step_is_wide(&out->b, seen.b ? smaller(tiling->n, out->n) : depth, element_bytes);
+}

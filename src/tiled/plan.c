@@ -1,0 +1,214 @@
+/* Plans a launch: checks that the frame can take the problem, deals the tiles out, and lays out
+ * the workspace. */
+#include "src/numbers.h"
+#include "src/tiled/tiled.h"
+
+#define WORKSPACE_GRAIN 256
+#define LARGEST_COUNT (INT32_MAX - 65536) /* kernels look a little past the ends */
+
+int64_t usable_units(const struct target *target, int64_t cluster_blocks)
+{
+    /* A cluster lies within one GPC, and the smallest of those has 16 units or so. */
+    enum { GPC_UNITS = 16 };
+    int64_t units = target->compute_units;
+    if (cluster_blocks <= 2 || units < GPC_UNITS)
+        return larger(units / cluster_blocks, 1) * cluster_blocks;
+    return units / GPC_UNITS * (GPC_UNITS / cluster_blocks) * cluster_blocks;
+}
+
+const char *tiled_flaw(const struct instance *instance)
+{
+    const struct signature *signature = &instance->signature;
+    bool grouped = signature->operation == CKTUNE_GROUPED_GEMM;
+    bool unsplit = instance->reduction == REDUCTION_NONE || instance->reduction == REDUCTION_STREAM;
+    if (instance->vector_d & (instance->vector_d - 1) ||
+        instance->vector_d * stored_bytes(signature->out_type) > VECTOR_BYTES)
+        return "a vector must be a power of two, of at most 16 bytes";
+    if (unsplit && instance->split_k > 1)
+        return "split_k needs a reduction other than none and stream";
+    if (instance->reduction == REDUCTION_STREAM && (!instance->persistent || grouped))
+        return "stream-K needs a persistent grid, and no groups";
+    if (instance->reduction == REDUCTION_ATOMIC && signature->type == CKTUNE_INT8)
+        return "the atomic reduction is for floats";
+    if (!is_convolution(signature->operation) && instance->specialization != CONV_DEFAULT)
+        return "conv is for convolutions";
+    if (!grouped && instance->grouping != GROUPS_LISTED)
+        return "groups is for grouped GEMM";
+    if (instance->repack && (grouped || signature->type == CKTUNE_FP4 ||
+                             (signature->packing && instance->repack & REPACK_B)))
+        return "groups, fp4 and a shuffled B cannot be repacked";
+    if (signature->layout == LAYOUT_NCHW && instance->repack != (REPACK_A | REPACK_B))
+        return "nchw needs both operands repacked";
+    return NULL;
+}
+
+void tiled_source(const struct instance *instance, const struct architecture *architecture,
+                  const struct tiling *tiling, const char *kernel, struct text *text)
+{
+    int32_t operation = instance->signature.operation;
+    int32_t reduction = instance->reduction;
+    struct majors majors = tiled_majors(instance, tiling->repack_along_k);
+    text_define(text, "A_K_MAJOR", majors.a);
+    text_define(text, "B_K_MAJOR", majors.b);
+    text_define(text, "D_ROW_MAJOR", majors.d);
+    text_define(text, "THREADS", tiling->threads);
+    text_define(text, "SHARED_BYTES", tiling->shared_bytes);
+    text_define(text, "BLOCKS_PER_UNIT", tiling->resident);
+    text_define(text, "REDUCE_PASS", reduction == REDUCTION_PASS || reduction == REDUCTION_ATOMIC);
+    text_define(text, "CLEAR_PASS", reduction >= REDUCTION_LAST_BLOCK && reduction <= REDUCTION_ATOMIC);
+    text_define(text, "TABLE_PASS", instance->grouping == GROUPS_TABLE);
+    text_define(text, "REPACK_PASS", instance->repack != 0);
+    text_add(text, "#include \"%s\"\n#include \"operations/%s.h\"\n#include \"%s\"\n",
+             architecture->header,
+             is_convolution(operation)          ? "convolution"
+             : operation == CKTUNE_GROUPED_GEMM ? "grouped"
+                                                : "matrix",
+             kernel);
+}
+
+static bool can_be_shuffled(const cktune_problem *problem, cktune_group sizes)
+{
+    return sizes.m == 0 || sizes.k == 0 ||
+           (sizes.ldb == sizes.k && sizes.n % 16 == 0 &&
+            sizes.k % (8 * VECTOR_BYTES / type_bits(problem->b.type)) == 0);
+}
+
+static const char *operand_rejection(const struct instance *instance, const cktune_problem *problem)
+{
+    if (problem->operation == CKTUNE_GROUPED_GEMM &&
+        (instance->grouping == GROUPS_ENDS) != !problem->groups)
+        return "the instance takes the groups' sizes in the other form";
+    if (problem->groups && instance->grouping == GROUPS_LISTED &&
+        problem->group_count > LISTED_GROUPS)
+        return "more than 32 groups need groups=table";
+    if (!problem->b.packing)
+        return NULL;
+    bool fits = problem->groups ||
+                can_be_shuffled(problem, (cktune_group){problem->m, problem->n, problem->k,
+                                                        .ldb = problem->b.leading_dimension});
+    for (int64_t i = 0; problem->groups && i < problem->group_count; i++)
+        fits &= can_be_shuffled(problem, problem_group(problem, i));
+    return fits ? NULL : "a shuffled B must be packed, in whole blocks of 16 columns by 16 bytes";
+}
+
+static bool job_fits(const struct repack_job *job)
+{
+    return job->blocks < LARGEST_COUNT / 2 &&
+           (double)job->lines * (double)job->pitch < 4.0 * LARGEST_COUNT;
+}
+
+static const char *product_rejection(const struct instance *instance, const cktune_problem *problem,
+                                     const struct plan *plan)
+{
+    const struct product *product = &plan->product;
+    double parts = (double)product->k_pieces * instance->split_k;
+    if (larger(larger(product->m, product->n), larger(product->k, problem->batch)) > LARGEST_COUNT ||
+        (double)product->tiles * parts * plan->cluster_blocks > LARGEST_COUNT / 2.0 ||
+        !job_fits(&product->a.job) || !job_fits(&product->b.job))
+        return "a size, or the count of tiles, does not fit 31 bits";
+    if (product->a.grain == 0 || product->b.grain == 0)
+        return "with fp4, k and the strides must be even";
+    if (product->d.grain < instance->vector_d)
+        return "D's lines are not whole aligned vectors";
+    if (instance->repack && !is_convolution(problem->operation) && !product->uniform)
+        return "there is nothing to repack";
+    if (instance->reduction == REDUCTION_STREAM &&
+        (!product->uniform || product->steps > LARGEST_COUNT))
+        return "stream-K needs tiles of equal depth";
+    if (product->k_pieces > 1 &&
+        (instance->reduction == REDUCTION_NONE || instance->reduction == REDUCTION_CLUSTER))
+        return "the pieces of the batch need a reduction through the workspace";
+    if (is_convolution(problem->operation))
+        return specialization_rejection(instance, problem, &plan->tiling, product);
+    return NULL;
+}
+
+/* Stream-K splits only the tiles that would leave the last wave part empty. */
+static void deal_tiles(const struct instance *instance, const struct target *target,
+                       struct plan *plan)
+{
+    enum { LEAST_SHARE = 4 };
+    const struct tiling *tiling = &plan->tiling;
+    const struct product *product = &plan->product;
+    int64_t sharers = (int64_t)tiling->cluster_m * tiling->cluster_n;
+    int64_t room = usable_units(target, sharers) / sharers * tiling->resident;
+    struct schedule *schedule = &plan->schedule;
+    *schedule = (struct schedule){
+        .tiles = (int)product->tiles,
+        .tiles_m = (int)divide_up(product->m, (int64_t)tiling->m * tiling->cluster_m),
+        .tiles_n = (int)divide_up(product->n, (int64_t)tiling->n * tiling->cluster_n),
+        .dies = target->architecture->dies,
+        .split_k = instance->split_k,
+        .parts = (int)product->k_pieces * instance->split_k,
+        .whole_tiles = (int)product->tiles};
+    schedule->order = (int)larger(smaller(instance->order, schedule->tiles_m), 1);
+    plan->items = product->tiles * schedule->parts;
+    schedule->workers = (int)(instance->persistent ? smaller(plan->items, room) : plan->items);
+    if (instance->reduction != REDUCTION_STREAM || product->tiles == 0)
+        return;
+
+    schedule->steps = (int)divide_up(product->k, tiling->k);
+    schedule->whole_tiles = (int)(product->tiles / room * room);
+    int64_t streamed = (product->tiles - schedule->whole_tiles) * schedule->steps;
+    schedule->share = (int)larger(divide_up(streamed, room), smaller(LEAST_SHARE, schedule->steps));
+    schedule->workers = (int)(schedule->whole_tiles ? room : divide_up(streamed, schedule->share));
+}
+
+static struct span reserve(struct plan *plan, int64_t bytes)
+{
+    struct span span = {plan->workspace_bytes, round_up(bytes, WORKSPACE_GRAIN)};
+    plan->workspace_bytes += span.bytes;
+    return span;
+}
+
+static int64_t copy_bytes(const struct repack_job *job, const struct instance *instance)
+{
+    return job->count * job->lines * job->pitch * stored_bytes(instance->signature.type);
+}
+
+static void lay_out_workspace(const struct instance *instance, const struct task *task,
+                              struct plan *plan)
+{
+    const struct schedule *schedule = &plan->schedule;
+    const struct tiling *tiling = &plan->tiling;
+    int64_t streamed = schedule->tiles - schedule->whole_tiles;
+    int64_t slots = 0;
+    int64_t counters = 0;
+    if (instance->reduction == REDUCTION_STREAM) {
+        slots = streamed ? schedule->workers + streamed : 0;
+        counters = streamed;
+    } else if (instance->reduction != REDUCTION_NONE && instance->reduction != REDUCTION_CLUSTER) {
+        slots = instance->reduction == REDUCTION_ATOMIC ? schedule->tiles : plan->items;
+        counters = instance->reduction == REDUCTION_LAST_BLOCK ? schedule->tiles : 0;
+    }
+    int64_t groups = instance->grouping == GROUPS_TABLE ? task->problem->group_count : 0;
+    bool has_maps = instance->family == FAMILY_HOPPER;
+
+    plan->workspace_bytes = 0;
+    plan->copy_a = reserve(plan, copy_bytes(&plan->product.a.job, instance));
+    plan->copy_b = reserve(plan, copy_bytes(&plan->product.b.job, instance));
+    plan->table = reserve(plan, groups * (int64_t)sizeof(struct matrices));
+    plan->maps = reserve(plan, has_maps ? groups * 2 * TENSOR_MAP_BYTES : 0);
+    plan->counters = reserve(plan, counters * 4);
+    plan->partial_sums =
+        reserve(plan, slots * tiling->m * tiling->cluster_m * tiling->n * tiling->cluster_n * 4);
+}
+
+const char *plan_make(const struct instance *instance, const struct task *task,
+                      const struct tiling *tiling, struct plan *out)
+{
+    const char *rejection = operand_rejection(instance, task->problem);
+    if (rejection)
+        return rejection;
+    out->tiling = *tiling;
+    out->cluster_blocks = instance->reduction == REDUCTION_CLUSTER
+                              ? instance->split_k
+                              : tiling->cluster_m * tiling->cluster_n;
+    product_make(instance, task->problem, tiling, &out->product);
+    rejection = product_rejection(instance, task->problem, out);
+    if (rejection)
+        return rejection;
+    deal_tiles(instance, task->target, out);
+    lay_out_workspace(instance, task, out);
+    return NULL;
+}

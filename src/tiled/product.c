@@ -1,0 +1,50 @@
+/* Sees a problem as a set of matrix products. */
+#include "src/numbers.h"
+#include "src/tiled/tiled.h"
+
+struct majors tiled_majors(const struct instance *instance, bool repack_along_k)
+{
+    const struct signature *signature = &instance->signature;
+    if (is_convolution(signature->operation)) {
+        bool weight = signature->operation == CKTUNE_CONV_BWD_WEIGHT;
+        return (struct majors){!weight, signature->operation == CKTUNE_CONV_FWD,
+                               weight || signature->layout == LAYOUT_NHWC};
+    }
+    int32_t turned = repack_along_k ? instance->repack : 0;
+    return (struct majors){
+        signature_layout(signature, 0) == CKTUNE_ROW_MAJOR || turned & REPACK_A,
+        signature_layout(signature, 1) == CKTUNE_COLUMN_MAJOR || turned & REPACK_B,
+        signature_layout(signature, 2) == CKTUNE_ROW_MAJOR};
+}
+
+void product_make(const struct instance *instance, const cktune_problem *problem,
+                  const struct tiling *tiling, struct product *out)
+{
+    *out = (struct product){.pieces = 1, .k_pieces = 1};
+    if (is_convolution(problem->operation))
+        convolution_product(instance, problem, tiling, out);
+    else
+        matrix_product(instance, problem, tiling, out);
+}
+
+int64_t repack_shape(struct repack_job *job, int element_bytes)
+{
+    int64_t vector = VECTOR_BYTES / element_bytes;
+    job->pitch = round_up(job->length, vector);
+    int64_t blocks =
+        job->from_element == 1
+            ? divide_up(job->pitch / vector * job->lines, (int64_t)PASS_THREADS * REPACK_VECTORS)
+            : divide_up(job->lines, REPACK_SQUARE) * divide_up(job->pitch, REPACK_SQUARE);
+    job->blocks = blocks * job->count;
+    return job->pitch;
+}
+
+struct divisor make_divisor(int64_t value)
+{
+    unsigned shift = 0;
+    while (INT64_C(1) << shift < value)
+        shift++;
+    uint64_t excess = (UINT64_C(1) << shift) - (uint64_t)value;
+    uint64_t multiplier = value > 0 ? (excess << 32) / (uint64_t)value + 1 : 0;
+    return (struct divisor){(int)value, (unsigned)multiplier, shift};
+}

@@ -1,0 +1,140 @@
+/* The frame that the tiled families share. It sees every problem as a set of matrix products,
+ * deals their tiles out, lays out the workspace and queues the passes around the main kernel.
+ * Sizes and strides count elements as they are stored, so two fp4 values are one. */
+#pragma once
+
+#include "kernel_src/arguments.h"
+#include "src/family.h"
+#include "src/signature.h"
+
+#define VECTOR_BYTES 16
+
+/* What a family tells the frame of an instance. */
+struct tiling {
+    int32_t m, n, k;              /* a block's tile */
+    int32_t cluster_m, cluster_n; /* blocks that share operands */
+    int32_t tap_grain;            /* the default convolution pads a tap's channels to this */
+    bool repack_along_k;          /* a repacked matrix is also transposed, to run along k */
+    int32_t threads, shared_bytes;
+    int32_t resident; /* blocks on one compute unit */
+};
+
+/* How the main kernel finds an operand, after any repacking. */
+struct side {
+    int64_t ld, stride, image; /* to the next line, member and image */
+    int32_t start_grain;       /* the power of two, up to 16, that divides where each line starts */
+    int32_t grain;             /* and where it ends */
+    double bytes;              /* that are distinct */
+    struct repack_job job;     /* with no pointers; of no blocks unless it is repacked */
+};
+
+struct product {
+    int64_t m, n, k; /* the largest of any member */
+    int64_t tiles;   /* of all members */
+    double steps;    /* of all tiles */
+    double members;
+    int64_t pieces, k_pieces; /* split-N; the second if the pieces sum to one result */
+    int32_t ragged;           /* the padding that the tiling needs */
+    bool uniform;             /* every tile has work, and as many steps as the next */
+    bool any_empty_k;
+    bool wide; /* an offset within one step may not fit 31 bits */
+    struct side a, b, d;
+
+    /* Of a convolution; see conv_arguments. */
+    int64_t channels, tap_span, tap_pitch, taps, phases, image_pixels;
+};
+
+/* Whether the lines of A and B run along k and those of D along n, as the main kernel sees them. */
+struct majors {
+    bool a, b, d;
+};
+
+struct majors tiled_majors(const struct instance *instance, bool repack_along_k);
+
+void product_make(const struct instance *instance, const cktune_problem *problem,
+                  const struct tiling *tiling, struct product *out);
+
+/* The parts of product_make(). */
+void matrix_product(const struct instance *instance, const cktune_problem *problem,
+                    const struct tiling *tiling, struct product *out);
+void convolution_product(const struct instance *instance, const cktune_problem *problem,
+                         const struct tiling *tiling, struct product *out);
+
+/* Completes a job whose source is set, and returns its pitch. */
+int64_t repack_shape(struct repack_job *job, int element_bytes);
+
+/* NULL if the specialization computes this convolution. */
+const char *specialization_rejection(const struct instance *instance, const cktune_problem *problem,
+                                     const struct tiling *tiling, const struct product *product);
+
+/* Fills all but arguments->product. */
+void convolution_arguments(const struct instance *instance, const cktune_problem *problem,
+                           const struct product *product, struct conv_arguments *arguments);
+
+struct divisor make_divisor(int64_t value);
+
+struct span {
+    int64_t offset, bytes;
+};
+
+struct plan {
+    struct tiling tiling;
+    struct product product;
+    struct schedule schedule; /* with no pointers */
+    int64_t items;            /* tiles times their parts */
+    int32_t cluster_blocks;
+
+    /* The workspace. */
+    struct span copy_a, copy_b, table, maps, counters, partial_sums;
+    int64_t workspace_bytes;
+};
+
+/* Takes any instance with no flaw. The plan is good only if the result, a rejection, is NULL. */
+const char *plan_make(const struct instance *instance, const struct task *task,
+                      const struct tiling *tiling, struct plan *out);
+
+/* The compute units that clusters of this size can fill. */
+int64_t usable_units(const struct target *target, int64_t cluster_blocks);
+
+/* The flaws that every tiled family checks. */
+const char *tiled_flaw(const struct instance *instance);
+
+/* Adds the frame's macros, and includes the architecture, the operation and `kernel`. */
+void tiled_source(const struct instance *instance, const struct architecture *architecture,
+                  const struct tiling *tiling, const char *kernel, struct text *text);
+
+/* ---- Launch ---- */
+
+union tiled_arguments {
+    struct product_arguments product;
+    struct grouped_arguments grouped;
+    struct conv_arguments convolution;
+};
+
+/* Returns how many bytes of it the kernel takes. */
+size_t tiled_arguments(const struct call *call, const struct plan *plan,
+                       union tiled_arguments *out);
+
+/* Walks the listed groups that have tiles. Start zeroed. */
+struct group_walk {
+    int64_t next;
+    int tiles;
+    struct matrices group;
+};
+
+bool next_group(const struct call *call, const struct plan *plan, struct group_walk *walk);
+
+/* Copies bytes into the workspace, by launches. Set `call` and `offset`, and flush at the end. */
+struct table_writer {
+    const struct call *call;
+    int64_t offset;
+    struct table_arguments pending;
+};
+
+cktune_status table_write(struct table_writer *writer, const void *from, size_t bytes);
+cktune_status table_flush(struct table_writer *writer);
+
+/* Queues the main kernel with `main_arguments`, and the passes before and after it. */
+cktune_status tiled_launch(const struct call *call, const struct plan *plan,
+                           const union tiled_arguments *arguments, size_t argument_bytes,
+                           const void *main_arguments, size_t main_bytes);
