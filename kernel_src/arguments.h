@@ -43,7 +43,7 @@ struct schedule {
 };
 
 struct product_arguments {
-    struct matrices first; /* member 0 */
+    struct matrices first;                  /* member 0 */
     long long stride_a, stride_b, stride_d; /* from one member to the next */
     struct scale_strides scales_a, scales_b;
     float alpha, beta;
@@ -62,8 +62,8 @@ struct grouped_arguments {
     struct matrices listed[LISTED_GROUPS]; /* the same here */
 };
 
-/* The hopper family's arguments begin with tensor maps: of A, B, D and D's last columns, or of A and
- * B for each listed group. Hopper takes 32 KiB of arguments. */
+/* The hopper family's arguments begin with tensor maps: of A, B, D and D's last columns, or of A
+ * and B for each listed group. Hopper takes 32 KiB of arguments. */
 #define PLAIN_MAPS 4
 #define LISTED_MAPS (2 * LISTED_GROUPS)
 
@@ -90,8 +90,8 @@ struct conv_arguments {
     int tap_pitch;            /* elements from one tap to the next, in the filter that is read */
     int group_in;             /* input channels of a group, as D has them */
     int groups, phases;
-    int images, pieces; /* split-N */
-    int image_pixels;   /* that the product walks */
+    int images, pieces;                  /* split-N */
+    int image_pixels;                    /* that the product walks */
     long long image_a, image_b, image_d; /* elements from one image to the next */
 };
 

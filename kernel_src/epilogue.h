@@ -90,14 +90,15 @@ DEVICE packet<RUN_BYTES> real_run(const product_arguments &product, const member
                                   packet<BIAS_BYTES> bias)
 {
     const bool by_element = SCALE == SCALE_ROW;
-    const float common = D_ROW_MAJOR || !by_element ? row_factor(product, of, row)
-                                                    : column_factor(of, column);
+    const float common =
+        D_ROW_MAJOR || !by_element ? row_factor(product, of, row) : column_factor(of, column);
     float value[VECTOR_D];
     UNROLL
     for (int i = 0; i < VECTOR_D; i++) {
         value[i] = (float)sums.sum[i] * common;
         if (by_element)
-            value[i] *= D_ROW_MAJOR ? column_factor(of, column + i) : row_factor(product, of, row + i);
+            value[i] *=
+                D_ROW_MAJOR ? column_factor(of, column + i) : row_factor(product, of, row + i);
         if (BIAS)
             value[i] += output_value(bias, D_ROW_MAJOR ? i : 0);
     }

@@ -8,7 +8,14 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define DIVIDE_UP(a, b) (((a) + (b)-1) / (b))
 
-enum { OP_GEMM, OP_BATCHED_GEMM, OP_GROUPED_GEMM, OP_CONV_FWD, OP_CONV_BWD_DATA, OP_CONV_BWD_WEIGHT };
+enum {
+    OP_GEMM,
+    OP_BATCHED_GEMM,
+    OP_GROUPED_GEMM,
+    OP_CONV_FWD,
+    OP_CONV_BWD_DATA,
+    OP_CONV_BWD_WEIGHT
+};
 enum { SCALE_NONE, SCALE_TENSOR, SCALE_ROW, SCALE_BLOCK, SCALE_MX };
 enum { ACTIVATION_NONE, ACTIVATION_RELU, ACTIVATION_GELU, ACTIVATION_SILU };
 enum { SCHEDULER_INTRAWAVE, SCHEDULER_INTERWAVE };
@@ -23,7 +30,7 @@ enum {
     REDUCTION_CLUSTER
 };
 
-#define BYTES_OF(type)                                                                             \
+#define BYTES_OF(type) \
     (type == TYPE_FP32 || type == TYPE_INT32 ? 4 : type == TYPE_FP16 || type == TYPE_BF16 ? 2 : 1)
 
 constexpr int INPUT_BYTES = BYTES_OF(INPUT_TYPE), OUTPUT_BYTES = BYTES_OF(OUTPUT_TYPE);

@@ -65,7 +65,8 @@ template <int ROWS, int COLUMNS> struct patch {
         run sums;
         UNROLL
         for (int piece = 0; piece < RUN_PIECES; piece++) {
-            const packet<PIECE_BYTES> values = shared_read<PIECE_BYTES>(address + piece * PIECE_BYTES);
+            const packet<PIECE_BYTES> values =
+                shared_read<PIECE_BYTES>(address + piece * PIECE_BYTES);
             UNROLL
             for (int i = 0; i < PIECE_SUMS; i++)
                 sums.sum[piece * PIECE_SUMS + i] = bits_sum(values.word[i]);

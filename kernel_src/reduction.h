@@ -95,8 +95,8 @@ DEVICE void join_if_last(const kernel_arguments &arguments, const work &item, ui
     release_to_device();
     block_barrier();
     if (thread_index() == 0)
-        shared_write<4>(word,
-                        {{(uint32)atomic_add(arguments.product.schedule.counters + item.counter, 1)}});
+        shared_write<4>(
+            word, {{(uint32)atomic_add(arguments.product.schedule.counters + item.counter, 1)}});
     block_barrier();
     if ((int)shared_read<4>(word).word[0] != item.parts - 1)
         return;

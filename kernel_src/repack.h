@@ -57,8 +57,8 @@ DEVICE void align_lines(const repack_job &job, uint32 block)
     for (int i = 0; i < REPACK_VECTORS; i++) {
         const uint32 index = MIN(first + i * PASS_THREADS, in_matrix - 1);
         const int64 line = matrix * job.from_matrix + index / in_line * job.from_line;
-        vectors[i] = read_unaligned(job.from + line * INPUT_BYTES, index % in_line * REPACK_ELEMENTS,
-                                    job.length);
+        vectors[i] = read_unaligned(job.from + line * INPUT_BYTES,
+                                    index % in_line * REPACK_ELEMENTS, job.length);
     }
     UNROLL
     for (int i = 0; i < REPACK_VECTORS; i++)
@@ -71,7 +71,8 @@ DEVICE void transpose_square(const repack_job &job, uint32 block, uint32 square)
 {
     constexpr int READS = REPACK_SQUARE * REPACK_SQUARE / PASS_THREADS;
     constexpr int IN_LINE = REPACK_SQUARE / REPACK_ELEMENTS;
-    const uint32 down = DIVIDE_UP(job.lines, REPACK_SQUARE), across = DIVIDE_UP(job.pitch, REPACK_SQUARE);
+    const uint32 down = DIVIDE_UP(job.lines, REPACK_SQUARE),
+                 across = DIVIDE_UP(job.pitch, REPACK_SQUARE);
     const int64 matrix = block / across / down, first_line = block / across % down * REPACK_SQUARE;
     const int first_element = block % across * REPACK_SQUARE;
 
@@ -80,7 +81,8 @@ DEVICE void transpose_square(const repack_job &job, uint32 block, uint32 square)
     UNROLL
     for (int i = 0; i < READS; i++) {
         const int element = first_element + (thread_index() + i * PASS_THREADS) / REPACK_SQUARE;
-        const int64 offset = matrix * job.from_matrix + first_line + line + element * job.from_element;
+        const int64 offset =
+            matrix * job.from_matrix + first_line + line + element * job.from_element;
         if (first_line + line < job.lines && element < job.length)
             values[i] = global_read<INPUT_BYTES>(job.from + offset * INPUT_BYTES);
     }
@@ -97,9 +99,11 @@ DEVICE void transpose_square(const repack_job &job, uint32 block, uint32 square)
         packet<16> vector = {};
         UNROLL
         for (int i = 0; i < REPACK_ELEMENTS; i++)
-            insert_element(vector, i,
-                           shared_read<INPUT_BYTES>(square + (first + i) * SQUARE_PITCH + row * INPUT_BYTES));
-        const int64 offset = (matrix * job.lines + first_line + row) * job.pitch + first_element + first;
+            insert_element(
+                vector, i,
+                shared_read<INPUT_BYTES>(square + (first + i) * SQUARE_PITCH + row * INPUT_BYTES));
+        const int64 offset =
+            (matrix * job.lines + first_line + row) * job.pitch + first_element + first;
         if (first_line + row < job.lines && first_element + first < job.pitch)
             global_write(job.to + offset * INPUT_BYTES, vector);
     }
@@ -118,5 +122,6 @@ KERNEL(cktune_repack, repack_arguments, PASS_THREADS, 1)
     SHARED_MEMORY(square, REPACK_SQUARE * SQUARE_PITCH);
     const bool first = block_index() < arguments.jobs[0].blocks;
     await_inputs();
-    repack(arguments.jobs[first ? 0 : 1], block_index() - (first ? 0 : arguments.jobs[0].blocks), square);
+    repack(arguments.jobs[first ? 0 : 1], block_index() - (first ? 0 : arguments.jobs[0].blocks),
+           square);
 }

@@ -1,7 +1,8 @@
 /* Deals the work out. A piece of work is a range of steps along k, of one tile.
  *
  * A worker takes every `workers`-th item of the list of tiles and their parts: one in a plain grid,
- * several in a persistent one. In stream-K it then takes its share of the remaining tiles' steps. */
+ * several in a persistent one. In stream-K it then takes its share of the remaining tiles' steps.
+ */
 #pragma once
 
 #include "parameters.h"
@@ -75,7 +76,8 @@ DEVICE bool next_streamed(const kernel_arguments &arguments, cursor &at, work &f
 DEVICE bool next_work(const kernel_arguments &arguments, cursor &at, work &found)
 {
     const schedule &plan = arguments.product.schedule;
-    const uint32 parts = REDUCTION == REDUCTION_NONE || REDUCTION == REDUCTION_STREAM ? 1 : plan.parts;
+    const uint32 parts =
+        REDUCTION == REDUCTION_NONE || REDUCTION == REDUCTION_STREAM ? 1 : plan.parts;
     while (at.item < plan.whole_tiles * (int)parts) {
         /* The parts of a tile are a cluster's blocks, or else far apart, so that neighbouring
          * workers share a range of k and thereby their operands. */

@@ -1,4 +1,5 @@
-/* An instance's string. A key at its usual value is left out, so a new key changes no old string. */
+/* An instance's string. A key at its usual value is left out, so a new key changes no old string.
+ */
 #include "src/family.h"
 #include "src/signature.h"
 
@@ -9,8 +10,8 @@ static void print_fields(const struct parameter *table, const struct instance *i
 {
     for (const struct parameter *row = table; row->key; row++) {
         int32_t value = parameter_value(row, instance);
-        bool names_specialization = row->words == specialization_names &&
-                                    is_convolution(instance->signature.operation);
+        bool names_specialization =
+            row->words == specialization_names && is_convolution(instance->signature.operation);
         if (value == row->usual && !row->always_printed && !names_specialization)
             continue;
         text_add(text, ":%s=", row->key);

@@ -72,7 +72,8 @@ static cktune_status check_pointers(const struct call *call, const cktune_pointe
 {
     const struct signature *signature = &call->instance->signature;
     int alignment = instance_alignment_bytes(call->instance);
-    int input = alignment > stored_bytes(signature->type) ? alignment : stored_bytes(signature->type);
+    int input =
+        alignment > stored_bytes(signature->type) ? alignment : stored_bytes(signature->type);
     int output = stored_bytes(signature->out_type);
     output = alignment > output ? alignment : output;
     if (sizes.m == 0 || sizes.n == 0)
@@ -120,7 +121,8 @@ static bool is_whole(float value)
 cktune_status launch(const struct loaded_kernel *kernel, const struct instance *instance,
                      const cktune_problem *problem, const cktune_buffers *buffers, void *stream)
 {
-    const struct call call = {kernel, instance, {problem, &kernel->device->target}, buffers, stream};
+    const struct call call = {
+        kernel, instance, {problem, &kernel->device->target}, buffers, stream};
     const char *rejection = instance_rejection(instance, problem, call.task.target);
     if (rejection)
         return failure(CKTUNE_ERROR_ARGUMENT, "the instance cannot take this problem: %s",

@@ -9,7 +9,7 @@ extern const struct parameter signature_parameters[];
 /* Of an element as it is stored, where two fp4 values are one. */
 static inline int stored_bytes(int32_t type)
 {
-    return type == CKTUNE_FP32 || type == CKTUNE_INT32 ? 4
+    return type == CKTUNE_FP32 || type == CKTUNE_INT32  ? 4
            : type == CKTUNE_FP16 || type == CKTUNE_BF16 ? 2
                                                         : 1;
 }

@@ -26,7 +26,8 @@ DEVICE void consume(const hopper_arguments &all, ring at, cursor next, work item
     const int first_row = IN_TURNS ? 0 : consumer * 64 * BANDS;
     const uint32 staging = at.shared + STAGING_OFFSET + consumer * STAGING_BYTES;
     const bool by_tma = TMA_STORES && arguments.product.beta == 0;
-    tma_storer storer = {all, staging, at.shared + FACTORS_OFFSET + consumer * FACTOR_BYTES, consumer, warp};
+    tma_storer storer = {all, staging, at.shared + FACTORS_OFFSET + consumer * FACTOR_BYTES,
+                         consumer, warp};
 
     for (int count = 0; working; working = next_work(arguments, next, item), count++) {
         if (IN_TURNS && count % 2 != consumer) {
@@ -67,7 +68,8 @@ KERNEL(cktune_product, hopper_arguments, THREADS, BLOCKS_PER_UNIT)
 
     if (!KNOWN_AHEAD)
         await_inputs();
-    cursor next = first_work(arguments.rest.product.schedule, (uint32)block_index() / CLUSTER_BLOCKS);
+    cursor next =
+        first_work(arguments.rest.product.schedule, (uint32)block_index() / CLUSTER_BLOCKS);
     work item;
     const bool working = next_work(arguments.rest, next, item);
     if (KNOWN_AHEAD && working && producer)

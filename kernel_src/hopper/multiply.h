@@ -29,8 +29,8 @@ template <bool IS_A> DEVICE uint64 describe(uint32 address, int row, int slice)
     constexpr uint64 NEXT_BOX = (shape::K_MAJOR ? 1 : shape::BOX_BYTES / 16) << 16;
     const uint32 start = address + (IS_A ? 0 : tile<true>::BYTES) +
                          (shape::K_MAJOR ? row * LINE_BYTES : row / LINE * shape::BOX_BYTES);
-    const uint32 along = shape::K_MAJOR ? slice / 4 * shape::BOX_BYTES + slice % 4 * 32
-                                        : slice * 16 * LINE_BYTES;
+    const uint32 along =
+        shape::K_MAJOR ? slice / 4 * shape::BOX_BYTES + slice % 4 * 32 : slice * 16 * LINE_BYTES;
     return SWIZZLE_128 | EIGHT_LINES | ((uint32)NEXT_BOX + start / 16 + along / 16);
 }
 
@@ -148,7 +148,8 @@ DEVICE void multiply_promoting(consumer_sums &sums, ring &at, const work &item, 
             wgmma_fence();
             UNROLL
             for (int slice = 0; slice < 4; slice++)
-                multiply_slice(part, local_tiles(at), first_row + 64 * band, 4 * block + slice, slice);
+                multiply_slice(part, local_tiles(at), first_row + 64 * band, 4 * block + slice,
+                               slice);
             wgmma_commit();
             if (SCALE == SCALE_BLOCK && band == 0) {
                 scales = next_scales;
@@ -160,7 +161,8 @@ DEVICE void multiply_promoting(consumer_sums &sums, ring &at, const work &item, 
                 release_stage(at.empty());
             UNROLL
             for (int j = 0; j < SUMS; j++)
-                sums.of[band][j] += SCALE == SCALE_BLOCK ? part[j] * scales.of_sum(band, j) : part[j];
+                sums.of[band][j] +=
+                    SCALE == SCALE_BLOCK ? part[j] * scales.of_sum(band, j) : part[j];
         }
     }
     pass_turn(at, consumer);

@@ -7,7 +7,8 @@
 template <bool IS_A, typename ACT> DEVICE void for_each_box(const work &item, int step, ACT act)
 {
     typedef tile<IS_A> shape;
-    const int share = (IS_A ? place_in_cluster().column : place_in_cluster().row) * shape::SHARE_LINES;
+    const int share =
+        (IS_A ? place_in_cluster().column : place_in_cluster().row) * shape::SHARE_LINES;
     const int row = IS_A ? block_corner(item).row : block_corner(item).column;
     const int k = (item.first_step + step) * TILE_K;
     UNROLL

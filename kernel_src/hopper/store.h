@@ -12,7 +12,8 @@ DEVICE corner from_tall_and_wide(int tall, int wide)
 
 /* Writes a warp's 16 tall rows of WIDE wide rows, from `first_wide` on, at `to` in a patch. */
 template <typename PATCH, int WIDE>
-DEVICE void write_to_patch(uint32 address, const sum_type (&sums)[SUMS], int first_wide, int to_tall)
+DEVICE void write_to_patch(uint32 address, const sum_type (&sums)[SUMS], int first_wide,
+                           int to_tall)
 {
     UNROLL
     for (int i = 0; i < WIDE / 2; i += 2) {

@@ -33,7 +33,8 @@ struct factors {
         UNROLL
         for (int i = 0; i < 2 * BANDS; i++) {
             const int tall = first_row + thread_row() + i / 2 * 64 + i % 2 * 8;
-            const int row = MIN(place.row + tall, of.m - 1), column = MIN(place.column + tall, of.n - 1);
+            const int row = MIN(place.row + tall, of.m - 1),
+                      column = MIN(place.column + tall, of.n - 1);
             tall_scale[i / 2][i % 2] =
                 SWAP && WIDE_SCALES ? column_factor(of, column) : row_factor(product, of, row);
             tall_bias[i / 2][i % 2] = BIAS && SWAP ? bias_of(of, column) : 0;
@@ -41,7 +42,8 @@ struct factors {
         UNROLL
         for (int i = 0; i < WIDE_SHARE; i++) {
             const int wide = i * WARPGROUP + thread_index() % WARPGROUP;
-            const int row = MIN(place.row + wide, of.m - 1), column = MIN(place.column + wide, of.n - 1);
+            const int row = MIN(place.row + wide, of.m - 1),
+                      column = MIN(place.column + wide, of.n - 1);
             if (WIDE_SCALES)
                 wide_scale[i] = SWAP ? row_factor(product, of, row) : column_factor(of, column);
             if (WIDE_BIAS)
@@ -57,7 +59,8 @@ struct factors {
             if (WIDE_SCALES && wide < WGMMA_N)
                 shared_write<4>(address + 4 * wide, {{float_bits(wide_scale[i])}});
             if (WIDE_BIAS && wide < WGMMA_N)
-                shared_write<4>(address + WIDE_BIAS_OFFSET + 4 * wide, {{float_bits(wide_bias[i])}});
+                shared_write<4>(address + WIDE_BIAS_OFFSET + 4 * wide,
+                                {{float_bits(wide_bias[i])}});
         }
     }
 
@@ -95,8 +98,10 @@ struct tma_storer {
     {
         const int lane = lane_index(), tall = 16 * warp + lane / 8 % 2 * 8;
         wide += lane / 16 * 8;
-        const int line = (TALL_LINES ? wide : tall) + lane % 8, byte = 2 * (TALL_LINES ? tall : wide);
-        return TALL_LINES || WIDE == 64 ? line * 128 + (byte ^ lane % 8 * 16) : line * 2 * WIDE + byte;
+        const int line = (TALL_LINES ? wide : tall) + lane % 8,
+                  byte = 2 * (TALL_LINES ? tall : wide);
+        return TALL_LINES || WIDE == 64 ? line * 128 + (byte ^ lane % 8 * 16)
+                                        : line * 2 * WIDE + byte;
     }
 
     template <int WIDE>

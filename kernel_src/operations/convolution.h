@@ -57,7 +57,8 @@ DEVICE bool find_tile(const kernel_arguments &arguments, uint32 tile, int piece,
     found = {product.first, (int)(tile % arguments.groups)};
     tile /= arguments.groups;
     uint32 outer = tile / (plan.tiles_m * plan.tiles_n);
-    place = tile_corner(tile % (plan.tiles_m * plan.tiles_n), plan.tiles_m, plan.tiles_n, plan.order);
+    place =
+        tile_corner(tile % (plan.tiles_m * plan.tiles_n), plan.tiles_m, plan.tiles_n, plan.order);
 
     int taps = 1;
     UNROLL
@@ -121,7 +122,8 @@ DEVICE bool output_offset(const kernel_arguments &arguments, const member &of, i
     if (OPERATION == OP_CONV_BWD_WEIGHT) {
         int tap = column;
         const int channel = split_off(tap, arguments.tap_span);
-        const int taps = arguments.axis[0].filter * arguments.axis[1].filter * arguments.axis[2].filter;
+        const int taps =
+            arguments.axis[0].filter * arguments.axis[1].filter * arguments.axis[2].filter;
         offset = row * of.ldd +
                  (CHANNELS_FIRST ? channel * taps + tap : tap * arguments.group_in + channel);
         return channel < arguments.group_in;

@@ -30,7 +30,8 @@ DEVICE int group_start(const kernel_arguments &arguments, int group)
 DEVICE int first_tile(const kernel_arguments &arguments, int group)
 {
     if (GROUPS == GROUPS_ENDS)
-        return (group_start(arguments, group) / SPAN_M + group) * arguments.product.schedule.tiles_n;
+        return (group_start(arguments, group) / SPAN_M + group) *
+               arguments.product.schedule.tiles_n;
     if (GROUPS == GROUPS_TABLE)
         return read_int(&arguments.table[group].first_tile);
     return arguments.listed[group].first_tile;
@@ -44,10 +45,10 @@ template <typename T> DEVICE T read_wide(const T *from)
 
 DEVICE matrices read_group(const matrices *from)
 {
-    return {read_wide(&from->a),       read_wide(&from->b),    read_wide(&from->c),
-            read_wide(&from->d),       read_wide(&from->bias), read_wide(&from->scale_a),
-            read_wide(&from->scale_b), read_wide(&from->lda),  read_wide(&from->ldb),
-            read_wide(&from->ldd),     read_int(&from->m),     read_int(&from->n),
+    return {read_wide(&from->a),       read_wide(&from->b),        read_wide(&from->c),
+            read_wide(&from->d),       read_wide(&from->bias),     read_wide(&from->scale_a),
+            read_wide(&from->scale_b), read_wide(&from->lda),      read_wide(&from->ldb),
+            read_wide(&from->ldd),     read_int(&from->m),         read_int(&from->n),
             read_int(&from->k),        read_int(&from->first_tile)};
 }
 

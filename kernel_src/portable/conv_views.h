@@ -22,7 +22,8 @@ DEVICE tap_and_channel split_tap(const kernel_arguments &arguments, int first, i
 }
 
 /* In the default form, the channels of every tap may end inside a tile. */
-constexpr bool RAGGED_TAPS = CONV == CONV_DEFAULT && (OPERATION == OP_CONV_BWD_WEIGHT ? PAD_N : PAD_K);
+constexpr bool RAGGED_TAPS =
+    CONV == CONV_DEFAULT && (OPERATION == OP_CONV_BWD_WEIGHT ? PAD_N : PAD_K);
 
 /* An image tensor, by pixel and by tap. It is A, with taps along k, or B, with pixels along k. */
 template <bool IS_A> struct gathered_view {
@@ -47,7 +48,8 @@ template <bool IS_A> struct gathered_view {
     DEVICE place pixel(const kernel_arguments &arguments, const member &of, int first, int index)
     {
         place found;
-        found.offset = offset(arguments, of, locate_pixel(arguments, of, first + index, found.at), found.at);
+        found.offset =
+            offset(arguments, of, locate_pixel(arguments, of, first + index, found.at), found.at);
         found.inside = true;
         return found;
     }
@@ -57,7 +59,8 @@ template <bool IS_A> struct gathered_view {
         const tap_and_channel split = split_tap(arguments, first, index);
         place found;
         locate_tap(arguments, of, split.tap, found.at);
-        found.offset = offset(arguments, of, 0, found.at) + (offset_type)split.channel * INPUT_BYTES;
+        found.offset =
+            offset(arguments, of, 0, found.at) + (offset_type)split.channel * INPUT_BYTES;
         found.inside = !RAGGED_TAPS || split.channel < arguments.channels;
         return found;
     }
@@ -105,7 +108,8 @@ struct filter_view : matrix_view<false> {
         place found = matrix_view<false>::depth(arguments, of, first, index);
         if (CONV == CONV_ODDC)
             found.offset = offset(arguments, of, first, index) * INPUT_BYTES;
-        found.inside = !RAGGED_TAPS || split_tap(arguments, first, index).channel < arguments.channels;
+        found.inside =
+            !RAGGED_TAPS || split_tap(arguments, first, index).channel < arguments.channels;
         return found;
     }
 

@@ -8,14 +8,15 @@
 /* A wave stores its sums one patch at a time: one instruction's lines of D, and as much of their
  * length as divides the wave's share and keeps the patch within 1024 sums. */
 template <int REPEATS, int MOST> struct largest_divisor {
-    static constexpr int VALUE = REPEATS % MOST == 0 ? MOST : largest_divisor<REPEATS, MOST - 1>::VALUE;
+    static constexpr int VALUE =
+        REPEATS % MOST == 0 ? MOST : largest_divisor<REPEATS, MOST - 1>::VALUE;
 };
 template <int REPEATS> struct largest_divisor<REPEATS, 1> {
     static constexpr int VALUE = 1;
 };
 
-constexpr int PATCH_REPEATS =
-    largest_divisor<D_ROW_MAJOR ? REPEATS_N : REPEATS_M, 1024 / (mma::M * mma::N)>::VALUE;
+constexpr int PATCH_REPEATS = largest_divisor < D_ROW_MAJOR ? REPEATS_N : REPEATS_M,
+              1024 / (mma::M * mma::N) > ::VALUE;
 constexpr int PATCH_M = D_ROW_MAJOR ? 1 : PATCH_REPEATS, PATCH_N = D_ROW_MAJOR ? PATCH_REPEATS : 1;
 typedef patch<PATCH_M * mma::M, PATCH_N * mma::N> wave_patch;
 

@@ -118,7 +118,8 @@ template <bool IS_A, typename VIEW> struct loader {
             if constexpr (IN_WORD == 1)
                 column.word[i] = from[0].word[word];
             else if constexpr (IN_WORD == 2)
-                column.word[i] = pick_bytes(from[0].word[word], from[1].word[word], 0x5410 + 0x2222 * at);
+                column.word[i] =
+                    pick_bytes(from[0].word[word], from[1].word[word], 0x5410 + 0x2222 * at);
             else
                 column.word[i] = pick_bytes(
                     pick_bytes(from[0].word[word], from[1].word[word], 0x5140 + 0x1111 * (at & 2)),

@@ -68,8 +68,9 @@ DEVICE void read_scales(const work &item, corner wave, int step, step_scales &to
         const int64 blocks = DIVIDE_UP(of.k, BLOCK_BYTES);
         UNROLL
         for (int slice = 0; slice < SLICES; slice++) {
-            const int64 block = MIN(
-                (first_k + slice * MMA::SLICE_BYTES) / BLOCK_BYTES + MMA::scale_block(lane), blocks - 1);
+            const int64 block =
+                MIN((first_k + slice * MMA::SLICE_BYTES) / BLOCK_BYTES + MMA::scale_block(lane),
+                    blocks - 1);
             UNROLL
             for (int i = 0; i < REPEATS_M; i++) {
                 const int at = MIN(row + i * MMA::M + lane % MMA::M, of.m - 1);

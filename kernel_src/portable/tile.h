@@ -32,7 +32,8 @@ template <bool IS_A, typename MMA = mma> struct tile {
     DEVICE uint32 swizzle(uint32 line)
     {
         if constexpr (READ_TRANSPOSED)
-            return MMA::transposed_swizzle(line) / ABREAST % CHUNKS & (SHARED_BANKS == 64 ? ~1 : ~0);
+            return MMA::transposed_swizzle(line) / ABREAST % CHUNKS &
+                   (SHARED_BANKS == 64 ? ~1 : ~0);
         uint32 chunk = line / ABREAST;
         if (CHUNKS == 4 && ABREAST == 4)
             chunk = -chunk; /* 16 lanes read lines 0-3 and 12-15 at one chunk, 4-11 at the next */
@@ -46,7 +47,8 @@ template <bool IS_A, typename MMA = mma> struct tile {
         return line * LINE_BYTES + (byte ^ 16 * swizzle(line));
     }
 
-    /* The fragment of the instruction's rows from `first`, which is `wave_first` plus a constant. */
+    /* The fragment of the instruction's rows from `first`, which is `wave_first` plus a constant.
+     */
     DEVICE typename MMA::fragment read(uint32 address, int wave_first, int first, int slice)
     {
         const uint32 lane = lane_index();
@@ -65,11 +67,13 @@ template <bool IS_A, typename MMA = mma> struct tile {
             }
         } else {
             /* Whole periods of the swizzle are added last, so that they become constant offsets. */
-            constexpr int PERIOD = WRITE_TRANSPOSED ? MAX(16, VECTOR * CHUNKS / 2) : SHARED_BANKS / 4;
+            constexpr int PERIOD =
+                WRITE_TRANSPOSED ? MAX(16, VECTOR * CHUNKS / 2) : SHARED_BANKS / 4;
             const uint32 row = wave_first + first % PERIOD + MMA::template read_row<IS_A>(lane);
             UNROLL
             for (int i = 0; i < MMA::READS; i++) {
-                const uint32 byte = slice * MMA::SLICE_BYTES + 16 * MMA::template read_chunk<IS_A>(lane, i);
+                const uint32 byte =
+                    slice * MMA::SLICE_BYTES + 16 * MMA::template read_chunk<IS_A>(lane, i);
                 const packet<16> part =
                     MMA::read(address + offset(row, byte) + (first - first % PERIOD) * LINE_BYTES);
                 UNROLL

@@ -26,7 +26,8 @@ template <bool IS_A> struct matrix_view {
 
     DEVICE const char *base(const kernel_arguments &, const member &of, int64 first, int64 k)
     {
-        return (IS_A ? of.a : of.b) + (K_MAJOR ? first * ld(of) + k : k * ld(of) + first) * INPUT_BYTES;
+        return (IS_A ? of.a : of.b) +
+               (K_MAJOR ? first * ld(of) + k : k * ld(of) + first) * INPUT_BYTES;
     }
 
     DEVICE place outer(const kernel_arguments &, const member &of, int, int index)

@@ -57,7 +57,8 @@ static bool moves_registers(const struct instance *instance, const struct hopper
     return instance->own[HOPPER_CONSUMERS] == 2 && layout->registers > EVEN_REGISTERS - 8;
 }
 
-struct tiling hopper_tiling(const struct instance *instance, const struct architecture *architecture)
+struct tiling hopper_tiling(const struct instance *instance,
+                            const struct architecture *architecture)
 {
     enum { RESERVED_BYTES = 1024, SCHEDULERS = 4, MOST_RESIDENT = 2 };
     struct hopper_layout layout = hopper_layout(instance);
@@ -67,9 +68,9 @@ struct tiling hopper_tiling(const struct instance *instance, const struct archit
     int shared = stages * (layout.stage_bytes + 16) + 16 +
                  consumers * (layout.staging_bytes + layout.factor_bytes);
     int64_t scheduler_warps = divide_up(MOST_RESIDENT * threads / 32, SCHEDULERS);
-    bool two_fit =
-        MOST_RESIDENT * (shared + RESERVED_BYTES) <= architecture->unit_shared_bytes &&
-        round_up(layout.registers + 16, 8) * 32 * scheduler_warps <= architecture->unit_registers / SCHEDULERS;
+    bool two_fit = MOST_RESIDENT * (shared + RESERVED_BYTES) <= architecture->unit_shared_bytes &&
+                   round_up(layout.registers + 16, 8) * 32 * scheduler_warps <=
+                       architecture->unit_registers / SCHEDULERS;
     bool weight = instance->signature.operation == CKTUNE_CONV_BWD_WEIGHT;
     return (struct tiling){.m = shape_m(instance->tile),
                            .n = shape_n(instance->tile),
@@ -127,7 +128,8 @@ static const char *shape_flaw(const struct instance *instance, const struct hopp
     if (instance->signature.scale == SCALE_BLOCK && !instance->own[HOPPER_SWAP] &&
         128 % layout->wide != 0)
         return "with block scales a tile must lie within 128 columns";
-    if (instance->signature.operation == CKTUNE_CONV_BWD_WEIGHT && shape_n(tile) % layout->line != 0)
+    if (instance->signature.operation == CKTUNE_CONV_BWD_WEIGHT &&
+        shape_n(tile) % layout->line != 0)
         return "backward-weight gathers whole lines of channels";
     return NULL;
 }
@@ -149,7 +151,8 @@ static const char *role_flaw(const struct instance *instance, const struct hoppe
         return NULL;
     if (instance->own[HOPPER_CLUSTER] != make_shape(1, 1, 0) || instance->persistent ||
         instance->scheduler == SCHEDULER_INTERWAVE || instance->split_k > MOST_CLUSTER_BLOCKS)
-        return "a cluster that splits k has up to 16 blocks, which share no operand and take one tile";
+        return "a cluster that splits k has up to 16 blocks, which share no operand and take one "
+               "tile";
     int outer = layout->majors.d ? shape_m(instance->tile) : shape_n(instance->tile);
     int inner = layout->tall + layout->wide - outer;
     if (outer * 4 * (inner + 4) > instance->own[HOPPER_STAGES] * layout->stage_bytes)
@@ -180,8 +183,10 @@ static void traits(const struct instance *instance, const struct architecture *a
     struct hopper_layout layout = hopper_layout(instance);
     struct tiling tiling = hopper_tiling(instance, architecture);
     bool swap = instance->own[HOPPER_SWAP];
-    out->transfers[0] = (cktune_transfer){tiling.cluster_n > 1 ? "TMA multicast" : "TMA", layout.line};
-    out->transfers[1] = (cktune_transfer){tiling.cluster_m > 1 ? "TMA multicast" : "TMA", layout.line};
+    out->transfers[0] =
+        (cktune_transfer){tiling.cluster_n > 1 ? "TMA multicast" : "TMA", layout.line};
+    out->transfers[1] =
+        (cktune_transfer){tiling.cluster_m > 1 ? "TMA multicast" : "TMA", layout.line};
     out->transfers[2] = instance->own[HOPPER_TMA_STORES]
                             ? (cktune_transfer){"TMA", 64}
                             : (cktune_transfer){"through shared memory", instance->vector_d};
@@ -214,7 +219,8 @@ static void source(const struct instance *instance, const struct architecture *a
     text_define(text, "WGMMA_N", layout.wide);
     text_define(text, "STAGING_BYTES", layout.staging_bytes);
     text_define(text, "FACTOR_BYTES", layout.factor_bytes);
-    text_define(text, "CONSUMER_REGISTERS", moves_registers(instance, &layout) ? CONSUMER_REGISTERS : 0);
+    text_define(text, "CONSUMER_REGISTERS",
+                moves_registers(instance, &layout) ? CONSUMER_REGISTERS : 0);
     text_define(text, "PRODUCER_REGISTERS", PRODUCER_REGISTERS);
     tiled_source(instance, architecture, &tiling, "hopper/kernel.h", text);
 }
@@ -277,7 +283,9 @@ static double time_us(const struct instance *instance, const struct task *task)
     bool by_tma = instance->own[HOPPER_TMA_STORES];
     int out_bytes = instance->reduction ? 4 : stored_bytes(instance->signature.out_type);
     struct loop_cost loop = {
-        .matrix_cycles = matrix_cycles * (!layout.promotes ? 1 : alone ? 1.6 : 1.15),
+        .matrix_cycles = matrix_cycles * (!layout.promotes ? 1
+                                          : alone          ? 1.6
+                                                           : 1.15),
         /* Each band reads its own rows and all of the wide operand. */
         .shared_cycles = (layout.tall + area / 64) * step_bytes / SHARED_BYTES_PER_CYCLE,
         .stall_cycles = STEP_CYCLES,

@@ -23,8 +23,8 @@ struct hopper_layout {
     int tall, wide, team, bands;
     int line; /* elements in a line */
     int stage_bytes, staging_bytes, factor_bytes;
-    int registers;  /* of a consumer's thread */
-    bool promotes;  /* fp8 sums are added up outside wgmma */
+    int registers; /* of a consumer's thread */
+    bool promotes; /* fp8 sums are added up outside wgmma */
     struct majors majors;
 };
 

@@ -40,20 +40,29 @@ static struct operand operand_of(const struct instance *instance, const struct p
     struct majors majors = hopper_layout(instance).majors;
     const struct tiling *tiling = &plan->tiling;
     if (is_a)
-        return (struct operand){at->a,   at->m,
-                                at->k,   at->lda,
-                                plan->product.a.stride, majors.a,
+        return (struct operand){at->a,
+                                at->m,
+                                at->k,
+                                at->lda,
+                                plan->product.a.stride,
+                                majors.a,
                                 (majors.a ? tiling->m : tiling->k) / tiling->cluster_n};
-    return (struct operand){at->b,   at->n,
-                            at->k,   at->ldb,
-                            plan->product.b.stride, majors.b,
+    return (struct operand){at->b,
+                            at->n,
+                            at->k,
+                            at->ldb,
+                            plan->product.b.stride,
+                            majors.b,
                             (majors.b ? tiling->n : tiling->k) / tiling->cluster_m};
 }
 
 static struct tensor_view matrix_view(struct operand operand, int bytes, int64_t count)
 {
-    struct stack stack = {operand.base, operand.k_major ? operand.k : operand.rows,
-                          operand.k_major ? operand.rows : operand.k, count, operand.ld,
+    struct stack stack = {operand.base,
+                          operand.k_major ? operand.k : operand.rows,
+                          operand.k_major ? operand.rows : operand.k,
+                          count,
+                          operand.ld,
                           operand.stride};
     return stack_view(stack, bytes, LINE_BYTES / bytes, operand.box_lines);
 }
@@ -155,8 +164,9 @@ static void convolution_views(const struct call *call, const struct plan *plan,
     struct operand b = operand_of(instance, plan, &conv->product.first, false);
     if (!weight)
         a.rows = (int64_t)conv->images * conv->image_pixels;
-    views[0] = gathers(instance) && !weight ? gathered_view(conv, instance->signature.rank, a, bytes)
-                                            : matrix_view(a, bytes, conv->groups);
+    views[0] = gathers(instance) && !weight
+                   ? gathered_view(conv, instance->signature.rank, a, bytes)
+                   : matrix_view(a, bytes, conv->groups);
     if (gathers(instance) && weight)
         views[1] = gathered_view(conv, instance->signature.rank, b, bytes);
     else if (has_taps(instance))
@@ -165,7 +175,8 @@ static void convolution_views(const struct call *call, const struct plan *plan,
         views[1] = matrix_view(b, bytes, conv->groups);
 }
 
-static cktune_status encode(const struct call *call, struct tensor_view view, struct tensor_map *map)
+static cktune_status encode(const struct call *call, struct tensor_view view,
+                            struct tensor_map *map)
 {
     struct device *device = call->kernel->device;
     return device->calls->encode_tensor_map(device, &view, map);
@@ -180,12 +191,17 @@ static cktune_status encode_output(const struct call *call, const struct product
     bool row_major = layout.majors.d;
     bool tall_lines = row_major == (bool)call->instance->own[HOPPER_SWAP];
     int last = layout.wide % 64;
-    struct stack stack = {first->d, row_major ? first->n : first->m, row_major ? first->m : first->n,
-                          count,    first->ldd,                      product->stride_d};
+    struct stack stack = {first->d,
+                          row_major ? first->n : first->m,
+                          row_major ? first->m : first->n,
+                          count,
+                          first->ldd,
+                          product->stride_d};
     if (layout.wide >= 64)
         TRY(encode(call, stack_view(stack, 2, 64, 64), &maps[0]));
     if (last > 0)
-        TRY(encode(call, stack_view(stack, 2, tall_lines ? 64 : last, tall_lines ? last : 64), &maps[1]));
+        TRY(encode(call, stack_view(stack, 2, tall_lines ? 64 : last, tall_lines ? last : 64),
+                   &maps[1]));
     return CKTUNE_OK;
 }
 
@@ -242,7 +258,8 @@ cktune_status hopper_launch(const struct call *call, const struct plan *plan)
     size_t map_count = lists ? LISTED_MAPS : PLAIN_MAPS;
     union tiled_arguments arguments;
     size_t bytes = tiled_arguments(call, plan, &arguments);
-    size_t all_bytes = map_count * sizeof *all + (size_t)round_up((int64_t)bytes, _Alignof(struct tensor_map));
+    size_t all_bytes =
+        map_count * sizeof *all + (size_t)round_up((int64_t)bytes, _Alignof(struct tensor_map));
     memset(all, 0, all_bytes);
     memcpy(&all[map_count], &arguments, bytes);
     TRY(encode_maps(call, plan, &arguments, all));

@@ -9,7 +9,8 @@ static struct product product_of(const struct instance *so_far, const struct tas
     return product_so_far(so_far, task, so_far->tile);
 }
 
-static void offer_repacks(const struct instance *so_far, const struct task *task, struct offers *out)
+static void offer_repacks(const struct instance *so_far, const struct task *task,
+                          struct offers *out)
 {
     struct majors majors = tiled_majors(so_far, false);
     int32_t needed = unaligned_operands(so_far, task, false);
@@ -18,7 +19,8 @@ static void offer_repacks(const struct instance *so_far, const struct task *task
     offer(out, so_far->signature.layout == LAYOUT_NCHW ? REPACK_A | REPACK_B : needed);
 }
 
-static void offer_gathers(const struct instance *so_far, const struct task *task, struct offers *out)
+static void offer_gathers(const struct instance *so_far, const struct task *task,
+                          struct offers *out)
 {
     struct offers all = {0};
     offer_specializations(so_far, task, &all);
@@ -48,9 +50,11 @@ static void offer_faces(const struct instance *so_far, const struct task *task, 
             int width = wide_extent > 2048 ? wide : narrowest(wide_extent, wide, 8);
             if (whole_lines)
                 width = (int)round_up(width, 64);
-            if (width > widest || (signature->scale == SCALE_BLOCK && (swap ? width > 64 : 128 % width)))
+            if (width > widest ||
+                (signature->scale == SCALE_BLOCK && (swap ? width > 64 : 128 % width)))
                 continue;
-            offer(out, swap ? make_shape(width, tall, layout.line) : make_shape(tall, width, layout.line));
+            offer(out, swap ? make_shape(width, tall, layout.line)
+                            : make_shape(tall, width, layout.line));
         }
     }
 }

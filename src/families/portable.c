@@ -21,14 +21,13 @@ static struct layout layout_of(const struct instance *instance,
                                const struct architecture *architecture)
 {
     int32_t waves = instance->own[PORTABLE_WAVES];
-    struct layout layout = {
-        .instruction =
-            find_instruction(architecture, instance->signature.type, instance->own[PORTABLE_MATRIX]),
-        .bytes = stored_bytes(instance->signature.type),
-        .waves = shape_m(waves) * shape_n(waves),
-        .threads = shape_m(waves) * shape_n(waves) * architecture->wave_lanes,
-        .wave_m = shape_m(instance->tile) / shape_m(waves),
-        .wave_n = shape_n(instance->tile) / shape_n(waves)};
+    struct layout layout = {.instruction = find_instruction(architecture, instance->signature.type,
+                                                            instance->own[PORTABLE_MATRIX]),
+                            .bytes = stored_bytes(instance->signature.type),
+                            .waves = shape_m(waves) * shape_n(waves),
+                            .threads = shape_m(waves) * shape_n(waves) * architecture->wave_lanes,
+                            .wave_m = shape_m(instance->tile) / shape_m(waves),
+                            .wave_n = shape_n(instance->tile) / shape_n(waves)};
     if (layout.instruction)
         layout.slices = shape_k(instance->tile) * layout.bytes / layout.instruction->slice_bytes;
     return layout;
@@ -46,7 +45,8 @@ bool portable_can_load_directly(const struct instance *instance,
     struct majors majors = tiled_majors(instance, false);
     int vector = VECTOR_BYTES / stored_bytes(instance->signature.type);
     return architecture->direct_loads && !instance->own[PORTABLE_WIDE] &&
-           instance->own[PORTABLE_VECTOR_A] == vector && instance->own[PORTABLE_VECTOR_B] == vector &&
+           instance->own[PORTABLE_VECTOR_A] == vector &&
+           instance->own[PORTABLE_VECTOR_B] == vector &&
            ((majors.a && majors.b) || reads_transposed(instance, architecture));
 }
 
@@ -69,7 +69,8 @@ static int64_t shared_bytes(const struct instance *instance, const struct layout
     int64_t step_bytes = (int64_t)shape_k(instance->tile) * layout->bytes;
     int64_t stage = round_up(shape_m(instance->tile) * step_bytes, grain) +
                     round_up(shape_n(instance->tile) * step_bytes, grain);
-    int64_t lines = tiled_majors(instance, false).d ? layout->instruction->m : layout->instruction->n;
+    int64_t lines =
+        tiled_majors(instance, false).d ? layout->instruction->m : layout->instruction->n;
     return larger(stage * (instance->pipeline == PIPELINE_V4 ? instance->own[PORTABLE_STAGES] : 1),
                   layout->waves * lines * 4 * (patch_length(instance, layout) + 4));
 }
@@ -88,10 +89,10 @@ static int data_registers(const struct instance *instance, const struct layout *
                           const struct architecture *architecture)
 {
     int32_t tile = instance->tile;
-    int operand_sets = instance->pipeline == PIPELINE_V3 ? layout->slices
-                       : instance->pipeline >= PIPELINE_V4 && instance->scheduler == SCHEDULER_INTRAWAVE
-                           ? 2
-                           : 1;
+    int operand_sets =
+        instance->pipeline == PIPELINE_V3 ? layout->slices
+        : instance->pipeline >= PIPELINE_V4 && instance->scheduler == SCHEDULER_INTRAWAVE ? 2
+                                                                                          : 1;
     int64_t staged = 0;
     for (int side = 0; side < 2 && !instance->own[PORTABLE_DIRECT]; side++) {
         int64_t vector = instance->own[side ? PORTABLE_VECTOR_B : PORTABLE_VECTOR_A];
@@ -146,8 +147,9 @@ static const char *loop_flaw(const struct instance *instance, const struct layou
         return "only v4 has the second buffer that direct loads need";
     if (direct && !portable_can_load_directly(instance, architecture))
         return "direct loads need a chip that has them, 16-byte vectors and 32-bit offsets";
-    if (instance->pipeline == PIPELINE_V2 || direct ? stages < 2
-                                                    : stages != 1 + (instance->pipeline == PIPELINE_V4))
+    if (instance->pipeline == PIPELINE_V2 || direct
+            ? stages < 2
+            : stages != 1 + (instance->pipeline == PIPELINE_V4))
         return "v1, v3 and v5 have one stage, v4 two, and v2 and direct loads two or more";
     if (instance->scheduler == SCHEDULER_INTERWAVE && instance->pipeline > PIPELINE_V2 &&
         !(direct && layout->waves == 8))
@@ -174,7 +176,8 @@ static const char *shape_flaw(const struct instance *instance, const struct layo
     if (instance->signature.scale == SCALE_BLOCK && shape_k(tile) != 128)
         return "with block scales the tile's k must be 128";
     for (int i = PORTABLE_VECTOR_A; i <= PORTABLE_VECTOR_B; i++)
-        if (instance->own[i] & (instance->own[i] - 1) || instance->own[i] * layout->bytes > VECTOR_BYTES)
+        if (instance->own[i] & (instance->own[i] - 1) ||
+            instance->own[i] * layout->bytes > VECTOR_BYTES)
             return "a vector must be a power of two, of at most 16 bytes";
     if (patch_length(instance, layout) % instance->vector_d != 0)
         return "a wave's share of D is not whole vectors";
@@ -207,11 +210,11 @@ static void traits(const struct instance *instance, const struct architecture *a
     struct majors majors = tiled_majors(instance, false);
     for (int side = 0; side < 2; side++) {
         bool turns = !(side ? majors.b : majors.a) && !reads_transposed(instance, architecture);
-        out->transfers[side] = (cktune_transfer){
-            instance->own[PORTABLE_DIRECT] ? "direct"
-            : turns                        ? "transposed in registers"
-                                           : "through registers",
-            instance->own[side ? PORTABLE_VECTOR_B : PORTABLE_VECTOR_A]};
+        out->transfers[side] =
+            (cktune_transfer){instance->own[PORTABLE_DIRECT] ? "direct"
+                              : turns                        ? "transposed in registers"
+                                                             : "through registers",
+                              instance->own[side ? PORTABLE_VECTOR_B : PORTABLE_VECTOR_A]};
     }
     out->transfers[2] = (cktune_transfer){"through shared memory", instance->vector_d};
     out->waves[0] = shape_m(instance->own[PORTABLE_WAVES]);
@@ -283,7 +286,8 @@ static double exposed_share(const struct instance *instance, const struct layout
     static const double by_pipeline[] = {0.8, 0.75, 0.3, 0.25, 0.35};
     if (instance->own[PORTABLE_DIRECT])
         return instance->scheduler == SCHEDULER_INTERWAVE ? 0.08 : layout->waves >= 8 ? 0.1 : 0.15;
-    return by_pipeline[instance->pipeline] * (instance->scheduler == SCHEDULER_INTERWAVE ? 0.95 : 1);
+    return by_pipeline[instance->pipeline] *
+           (instance->scheduler == SCHEDULER_INTERWAVE ? 0.95 : 1);
 }
 
 static double time_us(const struct instance *instance, const struct task *task)
@@ -304,19 +308,23 @@ static double time_us(const struct instance *instance, const struct task *task)
     double shared_cycles =
         (read_bytes + loads * VECTOR_BYTES * (direct ? 1 : 1.5)) / (4 * architecture->shared_banks);
     double checks = (instance->padding & PAD_K ? 1 : 0) + (instance->own[PORTABLE_WIDE] ? 2 : 0) +
-                    (instance->signature.rank ? 2 : 0) + (instance->specialization == CONV_ODDC ? 4 : 0);
+                    (instance->signature.rank ? 2 : 0) +
+                    (instance->specialization == CONV_ODDC ? 4 : 0);
     double idle_simds = fmax(1, (double)UNIT_SIMDS / (layout.waves * tiling->resident));
     double scaling = instance->signature.scale == SCALE_BLOCK ? 1.3 : 1;
     /* The larger instruction draws more power, and the chip slows its clock for it. */
     double clock = layout.instruction->m == 32 ? 1.03 : 1;
     int stages = instance->own[PORTABLE_STAGES];
-    struct loop_cost loop = {
-        .matrix_cycles = 2 * area * depth / layout.instruction->flops_per_cycle * idle_simds * scaling * clock,
-        .shared_cycles = shared_cycles,
-        .stall_cycles = exposed_share(instance, &layout) * shared_cycles + BARRIER_CYCLES +
-                        loads * checks / 128,
-        .steps_in_flight = direct ? stages - 0.5 : instance->pipeline == PIPELINE_V2 ? stages : 1,
-        .store_cycles = area / instance->vector_d / 4 + area / 16};
+    struct loop_cost loop = {.matrix_cycles = 2 * area * depth /
+                                              layout.instruction->flops_per_cycle * idle_simds *
+                                              scaling * clock,
+                             .shared_cycles = shared_cycles,
+                             .stall_cycles = exposed_share(instance, &layout) * shared_cycles +
+                                             BARRIER_CYCLES + loads * checks / 128,
+                             .steps_in_flight = direct                              ? stages - 0.5
+                                                : instance->pipeline == PIPELINE_V2 ? stages
+                                                                                    : 1,
+                             .store_cycles = area / instance->vector_d / 4 + area / 16};
     double estimate_us = tiled_time_us(instance, task, &plan, &loop);
     bool tight = data_registers(instance, &layout, architecture) + 2 * LEAST_OTHER_REGISTERS >
                  register_limit(&layout, architecture);

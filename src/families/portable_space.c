@@ -19,14 +19,16 @@ static bool is_second_choice(const struct task *task)
     return hopper_family.applies(task);
 }
 
-static void offer_repacks(const struct instance *so_far, const struct task *task, struct offers *out)
+static void offer_repacks(const struct instance *so_far, const struct task *task,
+                          struct offers *out)
 {
     if (so_far->signature.layout == LAYOUT_NCHW) {
         offer(out, REPACK_A | REPACK_B);
         return;
     }
     offer(out, 0);
-    if (task->problem->convolution.groups <= 1 && so_far->signature.operation != CKTUNE_GROUPED_GEMM)
+    if (task->problem->convolution.groups <= 1 &&
+        so_far->signature.operation != CKTUNE_GROUPED_GEMM)
         offer(out, unaligned_operands(so_far, task, true));
 }
 
@@ -50,7 +52,8 @@ static void offer_tiles(const struct instance *so_far, const struct task *task, 
             if (sizes[i] * sizes[j] <= most_area && sizes[i] < 2 * larger(product.m, 9) &&
                 sizes[j] < 2 * larger(product.n, 9))
                 offer(&faces, make_shape(sizes[i], sizes[j], 128 / bytes));
-    keep_promising(so_far, task, instruction->flops_per_cycle, is_second_choice(task) ? 4 : 6, &faces);
+    keep_promising(so_far, task, instruction->flops_per_cycle, is_second_choice(task) ? 4 : 6,
+                   &faces);
 
     for (int i = 0; i < faces.count; i++) {
         int m = shape_m(faces.value[i]);
@@ -126,7 +129,8 @@ static void offer_vectors_b(const struct instance *so_far, const struct task *ta
     offer(out, larger(smaller(grain, VECTOR_BYTES / stored_bytes(so_far->signature.type)), 1));
 }
 
-static void offer_offsets(const struct instance *so_far, const struct task *task, struct offers *out)
+static void offer_offsets(const struct instance *so_far, const struct task *task,
+                          struct offers *out)
 {
     offer(out, product_so_far(so_far, task, so_far->tile).wide);
 }
@@ -219,7 +223,8 @@ static void offer_reductions(const struct instance *so_far, const struct task *t
     int64_t parts = so_far->split_k * product.k_pieces;
     if (parts == 1) {
         offer(out, REDUCTION_NONE);
-        if (so_far->persistent && product.uniform && product.tiles < INT64_C(8) * task->target->compute_units)
+        if (so_far->persistent && product.uniform &&
+            product.tiles < INT64_C(8) * task->target->compute_units)
             offer(out, REDUCTION_STREAM);
         return;
     }

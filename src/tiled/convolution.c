@@ -101,7 +101,8 @@ static void place_tensors(const struct instance *instance, const cktune_problem 
     int bytes = stored_bytes(problem->a.type);
     int64_t groups = shape->groups;
     struct tensor input = {problem->batch, shape->input_pixels, groups * shape->in, first, bytes};
-    struct tensor output = {problem->batch, shape->output_pixels, groups * shape->out, first, bytes};
+    struct tensor output = {problem->batch, shape->output_pixels, groups * shape->out, first,
+                            bytes};
     struct tensor filter = {groups * shape->out, shape->taps, shape->in, first, bytes};
 
     if (problem->operation == CKTUNE_CONV_FWD) {
@@ -171,7 +172,8 @@ void convolution_product(const struct instance *instance, const cktune_problem *
     out->image_pixels = backward_data ? shape.phase_pixels : shape.output_pixels;
     int64_t pixels = divide_up(problem->batch, out->pieces) * out->image_pixels;
     int64_t gathered = has_taps(instance) ? shape.taps * out->tap_span : out->channels;
-    int64_t run = instance->specialization == CONV_ODDC && out->phases == 1 ? gathered : out->channels;
+    int64_t run =
+        instance->specialization == CONV_ODDC && out->phases == 1 ? gathered : out->channels;
 
     if (problem->operation == CKTUNE_CONV_BWD_WEIGHT) {
         out->m = shape.out;
@@ -213,7 +215,8 @@ const char *specialization_rejection(const struct instance *instance, const cktu
         if (convolution->input[axis] + pads > LONGEST_AXIS ||
             larger(convolution->stride[axis], convolution->dilation[axis]) > LONGEST_STEP ||
             (double)(convolution->pad[axis] + convolution->stride[axis]) *
-                    (double)convolution->stride[axis] >= 0x1p31)
+                    (double)convolution->stride[axis] >=
+                0x1p31)
             return "an axis, a stride or a dilation is too long for 32-bit coordinates";
     }
     if (!has_taps(instance) && (product->taps > 1 || padded))

@@ -8,8 +8,8 @@
 
 static const struct {
     double launch_us, dependent_launch_us;
-    double latency_us;          /* of a load from device memory */
-    double memory_share;        /* of the published bandwidth, that a kernel gets */
+    double latency_us;           /* of a load from device memory */
+    double memory_share;         /* of the published bandwidth, that a kernel gets */
     double unit_bytes_per_cycle; /* from L2 to one unit, when few ask */
     double chip_bytes_per_cycle; /* and for each unit, when all do */
     double cluster_join_us, last_block_us;
@@ -47,7 +47,8 @@ static double operand_bytes(const struct plan *plan, const struct target *target
     const struct product *product = &plan->product;
     const struct schedule *schedule = &plan->schedule;
     double once = product->a.bytes + product->b.bytes;
-    double excess = 1 - 0.5 * (double)target->architecture->last_level_bytes * product->members / once;
+    double excess =
+        1 - 0.5 * (double)target->architecture->last_level_bytes * product->members / once;
     if (excess <= 0)
         return once;
     double rows = fmin(schedule->tiles_m, fmax(schedule->order, wave_tiles / schedule->tiles_n));
@@ -71,9 +72,10 @@ static double reduction_us(const struct instance *instance, const struct target 
     const struct schedule *schedule = &plan->schedule;
     const struct product *product = &plan->product;
     double cycles_per_us = 1e3 * target->architecture->clock_ghz;
-    double slot_bytes = 4 * fmin(plan->tiling.m, (double)product->m) *
-                        fmin(plan->tiling.n, (double)product->n);
-    double all_bytes = slot_bytes * plan->tiling.cluster_m * plan->tiling.cluster_n * (double)plan->items;
+    double slot_bytes =
+        4 * fmin(plan->tiling.m, (double)product->m) * fmin(plan->tiling.n, (double)product->n);
+    double all_bytes =
+        slot_bytes * plan->tiling.cluster_m * plan->tiling.cluster_n * (double)plan->items;
     double slot_us = slot_bytes / fitted.unit_bytes_per_cycle / cycles_per_us;
     switch (instance->reduction) {
     case REDUCTION_PASS:
@@ -127,22 +129,22 @@ double tiled_time_us(const struct instance *instance, const struct task *task,
 
     /* Between tiles a block stores its sums and refills its pipeline. */
     double ends_cycles = loop->store_cycles + fitted.latency_us * cycles_per_us;
-    double between_cycles = loop->hides_stores ? fmax(0.1 * loop->store_cycles, loop->store_cycles - steps * step_cycles)
-                            : loop->loads_ahead
-                                ? loop->store_cycles
-                                : ends_cycles / together;
+    double between_cycles = loop->hides_stores  ? fmax(0.1 * loop->store_cycles,
+                                                       loop->store_cycles - steps * step_cycles)
+                            : loop->loads_ahead ? loop->store_cycles
+                                                : ends_cycles / together;
     double unit_us =
         (turns * steps * step_cycles + fmax(turns - together, 0) * between_cycles) / cycles_per_us;
-    double traffic_us = memory_us(
-        target, operand_bytes(plan, target, units * together / sharers) + product->d.bytes);
+    double traffic_us = memory_us(target, operand_bytes(plan, target, units * together / sharers) +
+                                              product->d.bytes);
 
     double time_us = pass_us(target, 0) + ends_cycles / cycles_per_us +
                      overlapped(unit_us, traffic_us) + reduction_us(instance, target, plan);
     if (instance->repack)
         time_us += pass_us(target, 2.0 * (double)(plan->copy_a.bytes + plan->copy_b.bytes));
     if (plan->table.bytes)
-        time_us += pass_us(target, 0) *
-                   (double)divide_up(plan->table.bytes + plan->maps.bytes, INT64_C(4) * TABLE_WORDS);
+        time_us += pass_us(target, 0) * (double)divide_up(plan->table.bytes + plan->maps.bytes,
+                                                          INT64_C(4) * TABLE_WORDS);
     return time_us;
 }
 

@@ -8,8 +8,8 @@ static struct tiling plain_tiling(const struct instance *so_far, int32_t tile)
 {
     bool weight = so_far->signature.operation == CKTUNE_CONV_BWD_WEIGHT;
     int32_t across = so_far->family == FAMILY_HOPPER ? 64 : shape_n(tile);
-    return (struct tiling){shape_m(tile), shape_n(tile), shape_k(tile), 1, 1,
-                           weight ? across : shape_k(tile)};
+    return (struct tiling){
+        shape_m(tile), shape_n(tile), shape_k(tile), 1, 1, weight ? across : shape_k(tile)};
 }
 
 struct product product_so_far(const struct instance *so_far, const struct task *task, int32_t tile)
@@ -27,7 +27,8 @@ void offer_specializations(const struct instance *so_far, const struct task *tas
                                               CONV_ODDC};
     struct instance trial = *so_far;
     struct tiling tiling = plain_tiling(so_far, make_shape(64, 64, 64));
-    for (size_t i = 0; is_convolution(task->problem->operation) && i < COUNT_OF(narrowest_first); i++) {
+    for (size_t i = 0; is_convolution(task->problem->operation) && i < COUNT_OF(narrowest_first);
+         i++) {
         struct product product;
         trial.specialization = narrowest_first[i];
         product_make(&trial, task->problem, &tiling, &product);

@@ -55,7 +55,8 @@ void tiled_source(const struct instance *instance, const struct architecture *ar
     text_define(text, "SHARED_BYTES", tiling->shared_bytes);
     text_define(text, "BLOCKS_PER_UNIT", tiling->resident);
     text_define(text, "REDUCE_PASS", reduction == REDUCTION_PASS || reduction == REDUCTION_ATOMIC);
-    text_define(text, "CLEAR_PASS", reduction >= REDUCTION_LAST_BLOCK && reduction <= REDUCTION_ATOMIC);
+    text_define(text, "CLEAR_PASS",
+                reduction >= REDUCTION_LAST_BLOCK && reduction <= REDUCTION_ATOMIC);
     text_define(text, "TABLE_PASS", instance->grouping == GROUPS_TABLE);
     text_define(text, "REPACK_PASS", instance->repack != 0);
     text_add(text, "#include \"%s\"\n#include \"operations/%s.h\"\n#include \"%s\"\n",
@@ -102,7 +103,8 @@ static const char *product_rejection(const struct instance *instance, const cktu
 {
     const struct product *product = &plan->product;
     double parts = (double)product->k_pieces * instance->split_k;
-    if (larger(larger(product->m, product->n), larger(product->k, problem->batch)) > LARGEST_COUNT ||
+    if (larger(larger(product->m, product->n), larger(product->k, problem->batch)) >
+            LARGEST_COUNT ||
         (double)product->tiles * parts * plan->cluster_blocks > LARGEST_COUNT / 2.0 ||
         !job_fits(&product->a.job) || !job_fits(&product->b.job))
         return "a size, or the count of tiles, does not fit 31 bits";

@@ -11,10 +11,10 @@ struct majors tiled_majors(const struct instance *instance, bool repack_along_k)
                                weight || signature->layout == LAYOUT_NHWC};
     }
     int32_t turned = repack_along_k ? instance->repack : 0;
-    return (struct majors){
-        signature_layout(signature, 0) == CKTUNE_ROW_MAJOR || turned & REPACK_A,
-        signature_layout(signature, 1) == CKTUNE_COLUMN_MAJOR || turned & REPACK_B,
-        signature_layout(signature, 2) == CKTUNE_ROW_MAJOR};
+    return (struct majors){signature_layout(signature, 0) == CKTUNE_ROW_MAJOR || turned & REPACK_A,
+                           signature_layout(signature, 1) == CKTUNE_COLUMN_MAJOR ||
+                               turned & REPACK_B,
+                           signature_layout(signature, 2) == CKTUNE_ROW_MAJOR};
 }
 
 void product_make(const struct instance *instance, const cktune_problem *problem,
