@@ -9,6 +9,10 @@ const struct command *const commands[] = {
     &problems_command,
 
     /* Kernels */
+    &space_command,
+    &describe_command,
+    &compile_command,
+    &devices_command,
 
     /* Checks */
 
