@@ -57,13 +57,14 @@ DEVICE packet<BYTES> buffer_load(const char *base, bool live, uint32 offset, boo
 {
     packet<BYTES> value = {};
     if (live && valid)
-        value = global_read<BYTES>(base + offset);
+        value = global_read<BYTES>(offset_by(base, offset, true));
     return value;
 }
 
 DEVICE void buffer_copy(const char *base, bool live, uint32 offset, bool valid, uint32 wave_address)
 {
-    cp_async(wave_address + 16 * lane_index(), base + offset, live && valid);
+    const bool used = live && valid;
+    cp_async(wave_address + 16 * lane_index(), offset_by(base, offset, used), used);
 }
 
 DEVICE void end_copy_group()

@@ -104,6 +104,12 @@ template <int BYTES> DEVICE void global_write(void *to, packet<BYTES> value)
         asm volatile("st.global.u8 [%0], %1;" ::"l"(to), "r"(w[0]));
 }
 
+/* The emulator holds an offset that is `used` to the limit on a tensor's bytes. */
+DEVICE const char *offset_by(const char *base, uint32 offset, bool used)
+{
+    return base + offset;
+}
+
 /* Relaxed, at device scope. Returns the value before. */
 DEVICE int atomic_add(int *counter, int amount)
 {

@@ -37,10 +37,7 @@ void emulate_buffer_load(struct machine *machine, const struct site *site,
         memset(value, 0, (size_t)bytes);
     if (inside == 0)
         return;
-    int64_t limit = machine->options.offset_limit_bytes;
-    if (limit > 0 && start + inside > limit)
-        machine_fault(machine, "buffer offset %lld is past the limit of %lld bytes",
-                      (long long)(start + inside - 1), (long long)limit);
+    emulate_check_offset(machine, site, start + inside - 1);
     global_load(machine, (uintptr_t)buffer->base + (uintptr_t)start, value, (size_t)inside,
                 (size_t)smaller(bytes, DWORD_BYTES), 0);
 }

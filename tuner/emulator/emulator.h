@@ -17,7 +17,7 @@
 struct emulator_options {
     uint64_t seed; /* of the order in which blocks, waves and lanes run */
 
-    /* A buffer access on AMD fails at this offset or past it. 0 for no limit. */
+    /* A buffer access fails at this 32-bit offset or past it. 0 for no limit. */
     int64_t offset_limit_bytes;
 
     /* Of a launch with more blocks than this, only about so many run: the first ones and the last

@@ -162,6 +162,14 @@ void emulate_global_write(struct machine *machine, const struct site *site, void
     global_store(machine, (uintptr_t)to, value, (size_t)bytes, (size_t)bytes, 0);
 }
 
+void emulate_check_offset(struct machine *machine, const struct site *site, long long offset)
+{
+    long long limit = machine->options.offset_limit_bytes;
+    enter(machine, site);
+    if (limit > 0 && offset >= limit)
+        machine_fault(machine, "buffer offset %lld is past the limit of %lld bytes", offset, limit);
+}
+
 void global_fence(struct machine *machine, struct wave *wave, bool releases, bool acquires)
 {
     wave_settle(wave, TRACK_SHARED);

@@ -90,7 +90,7 @@ static void sampling_runs_the_first_and_last_clusters(void **state)
 static void an_offset_at_the_limit_fails(void **state)
 {
     (void)state;
-    static const char *const chips[] = {"gfx90a", "gfx1201"};
+    static const char *const chips[] = {"gfx90a", "gfx1201", "sm_80"};
     static const struct {
         int base, offset, valid;
         cktune_status status;

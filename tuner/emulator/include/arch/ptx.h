@@ -3,6 +3,13 @@
 
 #include "emulator/common.h"
 
+DEVICE const char *offset_by(const char *base, uint32 offset, bool used, CALL_SITE)
+{
+    if (used)
+        EMULATE(check_offset, offset);
+    return base + offset;
+}
+
 DEVICE void cp_async(uint32 address, const void *from, bool valid, CALL_SITE)
 {
     EMULATE(cp_async, address, from, valid);

@@ -92,6 +92,7 @@ struct tma_call {
     X(void, shared_write, CALL_FROM, unsigned address, const void *value, int bytes)               \
     X(void, global_read, CALL_FROM, const void *from, void *value, int bytes)                      \
     X(void, global_write, CALL_FROM, void *to, const void *value, int bytes)                       \
+    X(void, check_offset, CALL_FROM, long long offset)                                             \
     X(int, atomic_add, CALL_FROM, int *counter, int amount)                                        \
     X(void, atomic_add_float, CALL_FROM, float *sum, float amount)                                 \
     X(void, wave_barrier, CALL_FROM)                                                               \
