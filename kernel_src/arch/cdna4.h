@@ -17,10 +17,10 @@ DEVICE void end_copy_group()
 {
 }
 
-/* Waits until at most GROUPS groups of this wave's copies are in flight. */
-template <int GROUPS, int COPIES_IN_GROUP> DEVICE void wait_for_copies()
+/* Waits until at most PENDING groups of this wave's copies are in flight. */
+template <int PENDING, int COPIES_IN_GROUP> DEVICE void wait_for_copies()
 {
-    constexpr int COPIES = GROUPS * COPIES_IN_GROUP < 63 ? GROUPS * COPIES_IN_GROUP : 63;
+    constexpr int COPIES = PENDING * COPIES_IN_GROUP < 63 ? PENDING * COPIES_IN_GROUP : 63;
     __builtin_amdgcn_s_waitcnt(0x0F70 | COPIES % 16 | COPIES / 16 << 14);
 }
 

@@ -72,9 +72,9 @@ DEVICE void end_copy_group()
     cp_async_commit();
 }
 
-template <int GROUPS, int COPIES_IN_GROUP> DEVICE void wait_for_copies()
+template <int PENDING, int COPIES_IN_GROUP> DEVICE void wait_for_copies()
 {
-    cp_async_wait<GROUPS>();
+    cp_async_wait<PENDING>();
 }
 
 DEVICE uint32 pick_bytes(uint32 low, uint32 high, uint32 selector)
