@@ -17,6 +17,12 @@ struct cells {
 /* Works on a copy of the record. A space as the separator stands for any run of blanks. */
 cktune_status cells_split(struct cells *cells, const char *record, size_t length, char separator);
 
+/* Empty past the last. */
+static inline char *cells_at(const struct cells *cells, size_t index)
+{
+    return index < cells->count ? cells->items[index] : strchr(cells->items[0], '\0');
+}
+
 /* How many cells there are up to the last that is not empty. */
 size_t cells_filled(const struct cells *cells);
 

@@ -3,16 +3,21 @@
 #include "tuner/lists/file.h"
 
 #include "tuner/lists/format.h"
+#include "tuner/lists/log.h"
 
 #include <inttypes.h>
+
+enum { MOST_RECORD_LINES = 100 };
 
 struct file {
     struct reading *reading;
     struct lines *lines;
     struct sheet sheet;
+    struct log log;
     struct buffer record; /* one that takes several lines */
     bool has_header;      /* other than in a comment */
-    bool has_text;
+    bool has_text, has_tool_lines;
+    int64_t title_lines;
 };
 
 /* Adds lines to a record until its quotes close. */
@@ -26,7 +31,7 @@ static cktune_status finish_record(struct file *file, struct line *line)
         struct line next;
         if (lines_next(file->lines, &next) != CKTUNE_OK)
             return CKTUNE_ERROR_SYSTEM;
-        if (!next.text || joined == 100 || record->length > LIST_MAX_LINE_BYTES)
+        if (!next.text || joined == MOST_RECORD_LINES || record->length > LIST_MAX_LINE_BYTES)
             return failure(CKTUNE_ERROR_SYSTEM, "%s:%" PRId64 ": a quote opens and is never closed",
                            file->reading->file, line->number);
         TRY(buffer_append(record, "\n", 1));
@@ -50,26 +55,111 @@ static cktune_status read_row(struct file *file, struct line *line)
     return sheet->header.format->read_row(file->reading, sheet);
 }
 
+/* Adds the lines that a shell would, after a backslash. */
+static cktune_status finish_command(struct file *file, struct line *line)
+{
+    struct buffer *record = &file->record;
+    if (line->text == record->bytes)
+        return CKTUNE_OK;
+    record->length = 0;
+    for (struct line next = *line; next.text && record->length <= LIST_MAX_LINE_BYTES;) {
+        bool goes_on = next.length > 0 && next.text[next.length - 1] == '\\';
+        TRY(buffer_append(record, next.text, next.length - goes_on));
+        if (!goes_on)
+            break;
+        if (lines_next(file->lines, &next) != CKTUNE_OK)
+            return CKTUNE_ERROR_SYSTEM;
+    }
+    if (record->length > LIST_MAX_LINE_BYTES)
+        return failure(CKTUNE_ERROR_SYSTEM, "%s:%" PRId64 ": " LINE_TOO_LONG, file->reading->file,
+                       line->number);
+    TRY(buffer_append(record, "", 1));
+    *line = (struct line){record->bytes, record->length - 1, line->number};
+    return CKTUNE_OK;
+}
+
+/* Sets `found`, and ends the line, if it is a tool's. */
+static cktune_status try_tools(struct file *file, struct line *line, bool *found)
+{
+    const char *part = NULL;
+    const struct list_format *format = log_find(&file->log, line, &part);
+    *found = format != NULL;
+    if (!format)
+        return CKTUNE_OK;
+    size_t start = (size_t)(part - line->text);
+    if (line->text[line->length - 1] == '\\')
+        TRY(finish_command(file, line));
+    if (start >= line->length)
+        return CKTUNE_OK;
+    file->has_tool_lines = true;
+    file->sheet.header.format = NULL;
+    return log_read(&file->log, file->reading, format, line->text + start, line->length - start);
+}
+
+/* Sets `found` if the line is a header. */
+static cktune_status try_header(struct file *file, const struct line *line, bool comment,
+                                bool *found)
+{
+    /* The bench programs print each result under a header of their own. */
+    if (file->has_tool_lines && strstr(line->text, "transA"))
+        return CKTUNE_OK;
+    TRY(sheet_try_header(&file->sheet, file->reading, line, found));
+    if (*found && file->title_lines > 0 && !file->has_tool_lines)
+        reading_say(file->reading, "note: skipped %" PRId64 " line%s of text above this header",
+                    file->title_lines, file->title_lines == 1 ? "" : "s");
+    if (*found)
+        file->title_lines = 0;
+    file->has_header |= *found && !comment;
+    return CKTUNE_OK;
+}
+
+static cktune_status read_comment(struct file *file, const struct line *line, const char *start)
+{
+    const struct header *header = &file->sheet.header;
+    bool found = false;
+    if (!file->has_header && !file->has_tool_lines)
+        TRY(try_header(file, line, true, &found));
+    if (!found && header->format && header->places[COLUMN_NAME] == 0 && start[1] != ' ' &&
+        strchr(start, header->separator))
+        reading_note(file->reading,
+                     "a row that starts with # is a comment; put such a name in quotes");
+    return reading_end_line(file->reading, CKTUNE_OK);
+}
+
+/* For a line that is no good row. `complaint` is why, or NULL if it is under no header. */
+static cktune_status read_other(struct file *file, struct line *line, const char *complaint)
+{
+    bool found = false;
+    reading_restart_line(file->reading);
+    TRY(try_tools(file, line, &found));
+    if (!found)
+        TRY(try_header(file, line, false, &found));
+    if (found)
+        return CKTUNE_OK;
+    if (complaint)
+        return reading_end_line(file->reading, bad_row("%s", complaint));
+    file->title_lines += line->text[strspn(line->text, ",;\t \"")] != '\0';
+    return CKTUNE_OK;
+}
+
 static cktune_status read_line(struct file *file, struct line *line)
 {
-    struct reading *reading = file->reading;
-    const char *start = line->text + strspn(line->text, " \t");
+    const char *start = line->text;
+    while (*start == ' ' || *start == '\t')
+        start++;
     if (!*start)
         return CKTUNE_OK;
     file->has_text = true;
-    cktune_status status = CKTUNE_OK;
-    if (*start != '#' && file->sheet.header.format) {
-        status = read_row(file, line);
-        if (status != CKTUNE_ERROR_ARGUMENT)
-            return reading_end_line(reading, status);
-    }
-    bool found = false;
-    if (*start != '#' || !file->has_header)
-        TRY(sheet_try_header(&file->sheet, reading, line, &found));
-    file->has_header |= found && *start != '#';
-    if (found)
-        reading->effect = (struct effect){0};
-    return found ? CKTUNE_OK : reading_end_line(reading, status);
+    if (*start == '#')
+        return read_comment(file, line, start);
+    if (!file->sheet.header.format)
+        return read_other(file, line, NULL);
+    cktune_status status = read_row(file, line);
+    if (status != CKTUNE_ERROR_ARGUMENT)
+        return reading_end_line(file->reading, status);
+    char complaint[MESSAGE_BYTES];
+    (void)snprintf(complaint, sizeof complaint, "%s", cktune_message());
+    return read_other(file, line, complaint);
 }
 
 static cktune_status read_lines(struct file *file)
@@ -116,6 +206,7 @@ cktune_status read_file(struct reading *reading, const char *path)
     reading_end_file(reading);
     lines_close(file.lines);
     cells_free(&file.sheet.cells);
+    log_free(&file.log);
     free(file.record.bytes);
     return status;
 }

@@ -5,18 +5,18 @@
 #include "tuner/lists/sheet.h"
 
 struct list_format {
-    /* A format whose lines stand alone, perhaps behind a prefix and among other output, is known by
-     * a marker in the line. `read_line` gets the line from there on, and may change it. If that is
-     * only a mention of the marker, it adds no problem and succeeds. */
-    const char *marker;
-    bool starts_line; /* the marker counts only as the line's first word */
+    /* For lines that stand alone, perhaps behind a prefix and among other output. `find` gives the
+     * start of the part that counts, or NULL. `read_line` gets that part and may change it; if it
+     * is only a mention of the tool, it adds no problem and succeeds. */
+    const char *(*find)(const char *line);
     cktune_status (*read_line)(struct reading *reading, char *text);
 
-    /* A table is known by its header. */
+    /* For a table. `check_header` may be NULL, where columns go by name. */
     const char *const *own_columns; /* beside a list's usual ones: folded names, ended by NULL */
     bool (*takes_header)(const struct sheet *sheet);
+    cktune_status (*check_header)(const struct sheet *sheet);
     cktune_status (*read_row)(struct reading *reading, const struct sheet *sheet);
 };
 
-/* Ended by NULL. The first that takes a header or a line reads it. */
+/* Ended by NULL. The first that takes a header or finds a line reads it. */
 extern const struct list_format *const list_formats[];

@@ -152,8 +152,7 @@ cktune_status lines_next(struct lines *lines, struct line *line)
         text = lines->window + lines->start;
         length += strcspn(text + length, "\r\n");
         if (length > LIST_MAX_LINE_BYTES)
-            return failure(CKTUNE_ERROR_ARGUMENT,
-                           "%s:%" PRId64 ": the line is longer than the limit of 1 MB", lines->name,
+            return failure(CKTUNE_ERROR_ARGUMENT, "%s:%" PRId64 ": " LINE_TOO_LONG, lines->name,
                            lines->number);
         /* One byte more tells a carriage return from the first half of a pair. */
         if (lines->ended || lines->start + length + 1 < lines->end)

@@ -3,6 +3,8 @@
 
 #include "db/status.h"
 
+#define LINE_TOO_LONG "the line is longer than the limit of 1 MB"
+
 struct lines;
 
 struct line {

@@ -45,7 +45,7 @@ cktune_status list_visit(const char *const *paths, size_t path_count,
     if (status == CKTUNE_OK) {
         status = visit_tally(&reading.tally, visit, context);
     } else {
-        char message[1024];
+        char message[MESSAGE_BYTES];
         (void)snprintf(message, sizeof message, "%s", cktune_message());
         set_message("%s", make_printable(message));
     }

@@ -6,8 +6,6 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
-enum { MESSAGE_BYTES = 1024 };
-
 cktune_status reading_add(struct reading *reading, const cktune_problem *problem, const char *name,
                           int64_t calls)
 {

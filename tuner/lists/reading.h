@@ -10,7 +10,7 @@
 #define bad_row(...) failure(CKTUNE_ERROR_ARGUMENT, __VA_ARGS__)
 #define other_operation(...) failure(CKTUNE_ERROR_UNSUPPORTED, __VA_ARGS__)
 
-enum { MOST_REMARKS = 32, REMARK_BYTES = 200, MOST_LINE_PROBLEMS = 3 };
+enum { MOST_REMARKS = 32, REMARK_BYTES = 200, MOST_LINE_PROBLEMS = 3, MESSAGE_BYTES = 1024 };
 
 /* Remarks are kept until the file ends, so that each is printed once, with a count. */
 struct remarks {
@@ -53,6 +53,12 @@ void reading_note(struct reading *reading, const char *text);
 /* Prints a line at once, after the place of the line in hand. */
 __attribute__((format(printf, 2, 3))) void reading_say(struct reading *reading, const char *format,
                                                        ...);
+
+/* Forgets what the line in hand has noted, as it is to be read in another way. */
+static inline void reading_restart_line(struct reading *reading)
+{
+    reading->effect = (struct effect){0};
+}
 
 /* Ends the line in hand with its reader's status. Fails only if that ends the reading. */
 cktune_status reading_end_line(struct reading *reading, cktune_status status);

@@ -79,10 +79,8 @@ static cktune_status check_columns(const struct sheet *sheet, struct reading *re
         const char *name = sheet->cells.items[i], *meant = NULL;
         int column = find_column(fold_name(name, folded), own_columns);
         if (column != NO_COLUMN && sheet->header.places[column] != (int)i)
-            return bad_row("%s:%" PRId64 ": columns %d and %zu are both \"%.40s\"; remove or "
-                           "rename one",
-                           reading->file, reading->line, sheet->header.places[column] + 1, i + 1,
-                           name);
+            return bad_row("columns %d and %zu are both \"%.40s\"; remove or rename one",
+                           sheet->header.places[column] + 1, i + 1, name);
         if (column != NO_COLUMN || is_among(folded, results))
             continue;
         if (is_among(folded, changes_the_problem))
@@ -93,6 +91,15 @@ static cktune_status check_columns(const struct sheet *sheet, struct reading *re
             reading_say(reading, "note: the column \"%.40s\" is ignored; did you mean \"%s\"?",
                         name, meant);
     }
+    return CKTUNE_OK;
+}
+
+static cktune_status check_header(const struct sheet *sheet, struct reading *reading)
+{
+    const struct list_format *format = sheet->header.format;
+    if ((format->check_header ? format->check_header(sheet) : check_columns(sheet, reading)) !=
+        CKTUNE_OK)
+        return bad_row("%s:%" PRId64 ": %s", reading->file, reading->line, cktune_message());
     return CKTUNE_OK;
 }
 
@@ -156,7 +163,7 @@ cktune_status sheet_try_header(struct sheet *sheet, struct reading *reading,
         *found = sheet->header.format != NULL;
     }
     if (*found)
-        return check_columns(sheet, reading);
+        return check_header(sheet, reading);
     sheet->header = before;
     return CKTUNE_OK;
 }
@@ -170,11 +177,8 @@ bool sheet_has_all(const struct sheet *sheet, int first, int last)
 
 char *sheet_cell(const struct sheet *sheet, int column)
 {
-    const struct cells *cells = &sheet->cells;
-    if (!sheet_has(sheet, column))
-        return NULL;
-    size_t place = (size_t)sheet->header.places[column];
-    return place < cells->count ? cells->items[place] : strchr(cells->items[0], '\0');
+    return sheet_has(sheet, column) ? cells_at(&sheet->cells, (size_t)sheet->header.places[column])
+                                    : NULL;
 }
 
 cktune_status sheet_row(const struct sheet *sheet, struct reading *reading, struct row *row)

@@ -91,11 +91,17 @@ cktune_status read_integer(const char *what, const char *text, int64_t *out)
         if (__builtin_mul_overflow(value, 10, &value) ||
             __builtin_add_overflow(value, *end - '0', &value))
             return bad_row("%s is %.40s, which does not fit 63 bits", what, text);
-    if (end == digits || *end)
+    if (end == digits || (*end && (*end != '.' || end[1 + strspn(end + 1, "0")])))
         return bad_row("%s is \"%.40s\", not a %snumber", what, text,
                        *end == '.' && end > digits ? "whole " : "");
     *out = *text == '-' ? -value : value;
     return CKTUNE_OK;
+}
+
+cktune_status read_size(const char *what, const char *text, int64_t *out)
+{
+    TRY(read_integer(what, text, out));
+    return *out < 0 ? bad_row("%s is %.40s, and cannot be negative", what, text) : CKTUNE_OK;
 }
 
 static size_t count_digits(const char *text)

@@ -23,8 +23,12 @@ cktune_status read_type(const char *what, const char *text, cktune_type *out);
 /* NULL and "" are false. */
 cktune_status read_truth(const char *what, const char *text, bool *out);
 
-/* Digits with an optional sign, as a program writes them. Takes NULL, as missing. */
+/* Digits with an optional sign, as a program writes them, and perhaps a fraction of zeros. NULL is
+ * a missing value. */
 cktune_status read_integer(const char *what, const char *text, int64_t *out);
+
+/* The same, and not negative. */
+cktune_status read_size(const char *what, const char *text, int64_t *out);
 
 /* Rewrites a whole number as a spreadsheet may show it (4096.0, 1,024, 4.096E+03) as digits, in
  * `digits`, and points `*text` there. Text that is no such number is left for the caller to refuse.

@@ -1,0 +1,182 @@
+/* A log may have millions of these lines, so each character is looked at once. */
+#include "tuner/lists/command_line.h"
+
+const char *find_command(const char *line, const char *tool)
+{
+    for (const char *at = line; (at = strstr(at, tool)); at++) {
+        const char *end = at + strlen(tool);
+        end += strncmp(end, ".exe", 4) == 0 ? 4 : 0;
+        end += *end == '"' || *end == '\'';
+        size_t blanks = strspn(end, " \t");
+        if (blanks > 0 && end[blanks] && !strchr(":(", end[blanks]))
+            return at;
+    }
+    return NULL;
+}
+
+enum { IN_WORD, BLANK, QUOTE, ENDS_COMMAND };
+
+/* A backslash ends it for the sake of logs in JSON, where a line ends in the two characters \n. */
+static const unsigned char kinds[256] = {
+    [' '] = BLANK,        ['\t'] = BLANK,       ['"'] = QUOTE,        ['\''] = QUOTE,
+    [0] = ENDS_COMMAND,   [';'] = ENDS_COMMAND, ['|'] = ENDS_COMMAND, ['&'] = ENDS_COMMAND,
+    ['>'] = ENDS_COMMAND, ['<'] = ENDS_COMMAND, ['\\'] = ENDS_COMMAND};
+
+static int kind_of(char character)
+{
+    return kinds[(unsigned char)character];
+}
+
+static void advance(struct words *words)
+{
+    char *start = words->rest;
+    words->word = NULL;
+    if (!start)
+        return;
+    while (kind_of(*start) == BLANK)
+        start++;
+    bool quoted = kind_of(*start) == QUOTE;
+    char *end = start += quoted;
+    while (kind_of(*end) == IN_WORD)
+        end++;
+    bool closed = kind_of(*end) == QUOTE && kind_of(end[1]) == BLANK;
+    bool redirection = *end == '>' && end == start + 1; /* as in 2>&1 */
+    bool comment = start[0] == '#' || (start[0] == '-' && end == start + 1);
+    if (end > start && !redirection && !comment && (!quoted || kind_of(*end) == QUOTE)) {
+        words->word = start;
+        words->length = (size_t)(end - start);
+    }
+    words->rest = words->word && (kind_of(*end) == BLANK || closed) ? end + 1 : NULL;
+    if (!words->rest && !comment)
+        words->tail = *end ? end + 1 : "";
+    *end = '\0';
+}
+
+struct words words_of(char *text)
+{
+    struct words words = {.tail = ""};
+    words.rest = text;
+    advance(&words);
+    return words;
+}
+
+char *words_take(struct words *words)
+{
+    char *word = words->word;
+    advance(words);
+    return word;
+}
+
+cktune_status words_finish(struct words *words, const char *tool)
+{
+    bool again = false;
+    while (words->word)
+        again |= strstr(words_take(words), tool) != NULL;
+    if (again || find_command(words->tail, tool))
+        return bad_row("the line has two commands of %s; give each a line of its own", tool);
+    return CKTUNE_OK;
+}
+
+static bool is_flag(const char *word)
+{
+    return word[0] == '-' && !is_digit(word[1]) && word[1] != '.';
+}
+
+/* Lines mostly have their flags in the table's order, so the search starts after the last find. */
+static int find_flag(const struct flag *table, size_t count, const char *word, size_t length,
+                     size_t start)
+{
+    if (length >= sizeof table->name)
+        return -1;
+    for (size_t tried = 0, i = start; tried < count; tried++, i++) {
+        i = i < count ? i : 0;
+        const struct flag *flag = &table[i];
+        if (length == 2 ? flag->letter[1] == word[1]
+                        : flag->name[length - 1] == word[length - 1] && !flag->name[length] &&
+                              memcmp(flag->name, word, length) == 0)
+            return (int)i;
+    }
+    return -1;
+}
+
+static void note_flag(struct reading *reading, const char *flag, const char *remark)
+{
+    char text[REMARK_BYTES];
+    (void)snprintf(text, sizeof text, "%.40s %s", flag, remark);
+    reading_note(reading, text);
+}
+
+static cktune_status keep_flag(struct reading *reading, struct flags *flags, int index,
+                               const char *value)
+{
+    const struct flag *flag = &flags->table[index];
+    if (flag->kind == FLAG_NO_COLUMN && !is_among(value, "0 -1 false none"))
+        note_flag(reading, flag->name, "is left out of the problem: cktune has no column for it");
+    if (flag->kind != FLAG_READ)
+        return CKTUNE_OK;
+    if (flags->count == MOST_REPEATS)
+        return bad_row("the line is past the limit of %d flags", MOST_REPEATS);
+    flags->given[flags->count++] = (struct given_flag){index, value};
+    flags->last[index] = value;
+    if (!flags->first[index])
+        flags->first[index] = value;
+    return CKTUNE_OK;
+}
+
+/* Other text may follow a command, as a log's suffix does, but no more flags may follow that. */
+static cktune_status check_suffix(struct words *words, const char *tool)
+{
+    const char *stray = words->word;
+    if (stray && *stray == '$')
+        return bad_row("%.40s is a shell variable; give the lines that the script runs", stray);
+    for (; words->word && !strstr(words->word, tool); words_take(words))
+        if (is_flag(words->word))
+            return bad_row("\"%.40s\" stands among the flags; have two lines run together?", stray);
+    return words_finish(words, tool);
+}
+
+cktune_status flags_read(struct reading *reading, struct words *words, const char *tool,
+                         const struct flag *table, size_t table_count, struct flags *flags)
+{
+    memset(flags, 0, offsetof(struct flags, given));
+    flags->table = table;
+    size_t start = 0;
+    while (words->word && is_flag(words->word)) {
+        size_t length = words->length;
+        char *word = words_take(words);
+        const char *value = "";
+        int index = find_flag(table, table_count, word, length, start);
+        char *equals = index < 0 ? strchr(word, '=') : NULL;
+        if (equals) {
+            *equals = '\0';
+            value = equals + 1;
+            index = find_flag(table, table_count, word, (size_t)(equals - word), start);
+        } else if (words->word && !is_flag(words->word) && *words->word != '[') {
+            value = words_take(words);
+        }
+        if (index < 0)
+            note_flag(reading, word, "is not a flag that cktune knows, and is ignored");
+        else
+            TRY(keep_flag(reading, flags, index, value));
+        start = (size_t)index + 1;
+    }
+    return check_suffix(words, tool);
+}
+
+const char *flag_name(const struct flags *flags, int index)
+{
+    const struct flag *flag = &flags->table[index];
+    return *flag->letter ? flag->letter : flag->name;
+}
+
+cktune_status flag_size(const struct flags *flags, int index, int64_t *out)
+{
+    return flags->last[index] ? read_size(flag_name(flags, index), flags->last[index], out)
+                              : CKTUNE_OK;
+}
+
+cktune_status flag_type(const struct flags *flags, int index, cktune_type *out)
+{
+    return flags->last[index] ? read_type(flag_name(flags, index), flags->last[index], out)
+                              : CKTUNE_OK;
+}

@@ -1,0 +1,176 @@
+/* aiter's CSV, tuned or untuned, and the lines that it logs for a shape with no tuned entry. What
+ * the columns leave out is in the name of the file: the list's own, or the one that a line names.
+ */
+#include "src/numbers.h"
+#include "tuner/lists/format.h"
+#include "tuner/lists/values.h"
+
+enum { BATCH, WEIGHT_TYPE, BIAS, SCALED, SHUFFLED, EXPERT_WIDTH, OWN_COUNT };
+static const char *const own_columns[] = {"b",           "qdtypew",  "bias", "scaleab",
+                                          "bpreshuffle", "interdim", NULL};
+
+/* The first whose mark is in the name counts. */
+static const struct kind {
+    const char *mark, *type, *scale, *out_type;
+    int bits; /* of the types that the scale and the output go with */
+} kinds[] = {{"a4w4", "fp4", "mx", "bf16", 4},
+             {"a8w8_blockscale", "fp8", "block", "bf16", 8},
+             {"a8w8", "int8", "row", "bf16", 8},
+             {"bf16", "bf16"}};
+
+static bool is_empty(const char *cell)
+{
+    return !cell || !*cell;
+}
+
+static void note_implied(struct reading *reading, const char *before, const char *value,
+                         const char *after)
+{
+    char text[REMARK_BYTES];
+    stpcpy(stpcpy(stpcpy(text, before), value), after);
+    reading_note(reading, text);
+}
+
+/* Sets what the name implies, and returns the row's type. row_add() reports one that is wrong. */
+static cktune_type imply(struct reading *reading, const char *name, bool quantized, struct row *row)
+{
+    cktune_type type = CKTUNE_BF16;
+    const struct kind *kind = kinds;
+    while (kind < kinds + COUNT_OF(kinds) && !strstr(name, kind->mark) &&
+           !(quantized && strcmp(kind->mark, "a8w8") == 0))
+        kind++;
+    const char *text = row->cells[FIELD_DTYPE];
+    text = is_empty(text) ? reading->options->dtype : text;
+    if (!text && kind < kinds + COUNT_OF(kinds)) {
+        text = row->implied[FIELD_DTYPE] = kind->type;
+        note_implied(reading, "the type ", text,
+                     " is taken from the file's name; --dtype sets another");
+    }
+    if (text)
+        (void)read_type("dtype", text, &type);
+    if (kind < kinds + COUNT_OF(kinds) && type_bits(type) == kind->bits) {
+        row->implied[FIELD_OUT_DTYPE] = kind->out_type;
+        row->implied[FIELD_SCALE] = kind->scale;
+        if (!row->cells[FIELD_SCALE] && !reading->options->scale)
+            note_implied(reading, "the scale ", kind->scale,
+                         " is taken, as in aiter's files of this kind; --scale sets another");
+    }
+    if (strstr(name, "bpreshuffle") && !row->cells[FIELD_PACKING]) {
+        row->implied[FIELD_PACKING] = "shuffled";
+        reading_note(reading, "the packing shuffled is taken from the file's name");
+    }
+    return type;
+}
+
+/* `own` has a cell or NULL for each of aiter's own columns. */
+static cktune_status add_row(struct reading *reading, const char *path, char *const *own,
+                             struct row *row)
+{
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    if (strstr(name, "mxscale"))
+        return other_operation("blocks of e8m0 scales");
+    bool bias = false, scaled = false, shuffled = false;
+    TRY(read_truth("bias", own[BIAS], &bias));
+    TRY(read_truth("scaleAB", own[SCALED], &scaled));
+    TRY(read_truth("bpreshuffle", own[SHUFFLED], &shuffled));
+    char **cells = row->cells;
+    if (is_empty(cells[FIELD_BATCH]))
+        cells[FIELD_BATCH] = own[BATCH];
+    if (!is_empty(own[WEIGHT_TYPE]))
+        cells[FIELD_DTYPE] = own[WEIGHT_TYPE];
+
+    char epilogue[64], packing[16], scale[16];
+    if (bias && (is_empty(cells[FIELD_EPILOGUE]) || !strcasestr(cells[FIELD_EPILOGUE], "bias"))) {
+        const char *activation = is_empty(cells[FIELD_EPILOGUE]) ? "none" : cells[FIELD_EPILOGUE];
+        (void)snprintf(epilogue, sizeof epilogue, "bias+%s", activation);
+        cells[FIELD_EPILOGUE] = epilogue;
+    }
+    if (own[SHUFFLED] && is_empty(cells[FIELD_PACKING]))
+        stpcpy(cells[FIELD_PACKING] = packing, shuffled ? "shuffled" : "");
+    cktune_type type = imply(reading, name, own[WEIGHT_TYPE], row);
+    if (own[SCALED] && is_empty(cells[FIELD_SCALE]) && (scaled || !row->implied[FIELD_SCALE]))
+        stpcpy(cells[FIELD_SCALE] = scale, !scaled ? "" : type == CKTUNE_FP8 ? "row" : "tensor");
+    return row_add(reading, row);
+}
+
+/* A list of our own with no op is no different, and may as well be named for its type. */
+static bool takes_header(const struct sheet *sheet)
+{
+    bool has_own = false;
+    for (int i = 0; i < OWN_COUNT; i++)
+        has_own |= sheet_has(sheet, COLUMN_COUNT + i);
+    if (sheet_has(sheet, COLUMN_COUNT + EXPERT_WIDTH) &&
+        sheet_has(sheet, COLUMN_COUNT + WEIGHT_TYPE))
+        return true;
+    return sheet_has_all(sheet, FIELD_M, FIELD_K) && (has_own || !sheet_has(sheet, FIELD_OP));
+}
+
+static cktune_status read_row(struct reading *reading, const struct sheet *sheet)
+{
+    struct row row;
+    char *own[OWN_COUNT];
+    if (!sheet_has(sheet, FIELD_M))
+        return other_operation("fused expert layers");
+    TRY(sheet_row(sheet, reading, &row));
+    for (int i = 0; i < OWN_COUNT; i++)
+        own[i] = sheet_cell(sheet, COLUMN_COUNT + i);
+    return add_row(reading, sheet_has(sheet, FIELD_OP) ? "" : reading->file, own, &row);
+}
+
+#define LOG_START "shape is "
+#define LOG_MISS "not found tuned"
+
+static const char *find(const char *line)
+{
+    const char *start = strstr(line, LOG_START "M:");
+    return start ? start : strstr(line, LOG_START "B:");
+}
+
+/* shape is M:1, N:2, K:3 dtype='torch.bfloat16' bias=False, not found tuned config in PATH, ... */
+static cktune_status read_line(struct reading *reading, char *text)
+{
+    char *miss = strstr(text, LOG_MISS), *own[OWN_COUNT] = {0};
+    if (!miss) {
+        reading_note(reading, "a shape that aiter has a tuned entry for is left out");
+        return CKTUNE_OK;
+    }
+    *miss++ = '\0';
+    char *rest = strstr(miss, " in ");
+    rest = rest ? rest + strlen(" in ") : strchr(miss, '\0');
+    const char *path = strsep(&rest, ", ");
+
+    struct row row = {0};
+    const struct {
+        const char *key;
+        char **cell;
+    } keys[] = {{"M", &row.cells[FIELD_M]},
+                {"N", &row.cells[FIELD_N]},
+                {"K", &row.cells[FIELD_K]},
+                {"B", &own[BATCH]},
+                {"bias", &own[BIAS]},
+                {"dtype", &row.cells[FIELD_DTYPE]},
+                {"scaleAB", &own[SCALED]},
+                {"otype", &row.cells[FIELD_OUT_DTYPE]},
+                {"bpreshuffle", &own[SHUFFLED]},
+                {"q_dtype_w", &own[WEIGHT_TYPE]}};
+    char **cell = NULL;
+    for (char *word; (word = strsep(&text, " ,:='"));) {
+        if (!*word || strcmp(word, "is") == 0)
+            continue;
+        if (cell)
+            *cell = word;
+        cell = NULL;
+        for (size_t i = 0; i < COUNT_OF(keys); i++)
+            if (*word == *keys[i].key && strcmp(word, keys[i].key) == 0)
+                cell = keys[i].cell;
+    }
+    /* Of the batched GEMMs that name no file, the one for bf16 names its type. */
+    bool batched_int8 = own[BATCH] && strcmp(path, "CKGEMM") == 0 && !row.cells[FIELD_DTYPE];
+    return add_row(reading, batched_int8 ? "a8w8" : path, own, &row);
+}
+
+const struct list_format aiter_format = {.find = find,
+                                         .read_line = read_line,
+                                         .own_columns = own_columns,
+                                         .takes_header = takes_header,
+                                         .read_row = read_row};

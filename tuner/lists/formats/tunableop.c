@@ -1,0 +1,120 @@
+/* PyTorch's TunableOp files, of results or of untuned calls:
+ *
+ *     GemmStridedBatchedTunableOp_Half_TN,tn_384_512_64_B_48_ld_64_64_384,Default,0.02 */
+#include "tuner/lists/format.h"
+#include "tuner/lists/formats/blas.h"
+
+#include <ctype.h>
+
+#define MARK "TunableOp_"
+#define SEPARATORS ",;\t \""
+
+/* A verbose log names operations too, but has their sizes in brackets. */
+static const char *find(const char *line)
+{
+    const char *start = strstr(line, MARK);
+    if (!start)
+        return NULL;
+    while (start > line && isalpha((unsigned char)start[-1]))
+        start--;
+    const char *end = start + strcspn(start, SEPARATORS "(");
+    bool starts_line = start == line + strspn(line, SEPARATORS);
+    return *end == ',' || (starts_line && *end != '(') ? start : NULL;
+}
+
+/* Cuts the next part off a name. The names of 8- and 4-bit floats have more than one. */
+static const char *take_type(char **parts)
+{
+    char *type = strsep(parts, "_");
+    bool small = type && (strcmp(type, "Float8") == 0 || strcmp(type, "Float4") == 0);
+    for (; small && *parts; small = *parts && strncmp(*parts, "x2_", 3) == 0)
+        strsep(parts, "_")[-1] = '_';
+    return type ? type : "";
+}
+
+static cktune_status read_types(struct reading *reading, char *parts, bool scaled,
+                                struct blas_call *call)
+{
+    for (int i = 0; i < BLAS_OPERANDS; i++) {
+        call->types[i] = call->types[0];
+        if (i > 0 && !scaled)
+            continue;
+        const char *type = take_type(&parts);
+        if (strcmp(type, "tf32") == 0) {
+            reading_note(reading, TF32_NOTE);
+            type = "float";
+        }
+        TRY(read_type("the type", type, &call->types[i]));
+    }
+    return CKTUNE_OK;
+}
+
+static cktune_status take_size(char **parts, const char *what, int64_t *out)
+{
+    return read_size(what, strsep(parts, "_"), out);
+}
+
+static bool take_tag(char **parts, const char *tag)
+{
+    size_t length = strlen(tag);
+    if (!*parts || strncmp(*parts, tag, length) != 0)
+        return false;
+    *parts += length;
+    return true;
+}
+
+static cktune_status read_sizes(char **parts, bool batched, struct blas_call *call)
+{
+    const char *letters = strsep(parts, "_");
+    if (strlen(letters) != 2)
+        return bad_row("the sizes start with \"%.40s\", not with nn, nt, tn or tt", letters);
+    for (int i = 0; i < 2; i++)
+        TRY(read_transpose("a transpose", (char[]){letters[i], '\0'}, &call->transposed[i]));
+    TRY(take_size(parts, "m", &call->sizes.m));
+    TRY(take_size(parts, "n", &call->sizes.n));
+    TRY(take_size(parts, "k", &call->sizes.k));
+    if (batched && !take_tag(parts, "B_"))
+        return bad_row("the sizes of a batched GEMM lack their _B_ part");
+    if (batched)
+        TRY(take_size(parts, "the batch", &call->batch));
+    if (!take_tag(parts, "ld_"))
+        return CKTUNE_OK;
+    TRY(take_size(parts, "lda", &call->sizes.lda));
+    TRY(take_size(parts, "ldb", &call->sizes.ldb));
+    return take_size(parts, "ldc", &call->sizes.ldd);
+}
+
+static cktune_status read_scaling(char **parts, struct blas_call *call)
+{
+    int64_t by_rows = 0;
+    if (take_tag(parts, "rw_"))
+        TRY(take_size(parts, "rw", &by_rows));
+    call->scale = by_rows ? SCALE_ROW : SCALE_TENSOR;
+    if (take_tag(parts, "bias_"))
+        call->bias = strcmp(take_type(parts), "None") != 0;
+    return CKTUNE_OK;
+}
+
+static cktune_status read_line(struct reading *reading, char *text)
+{
+    char *rest = text, *operation = strsep(&rest, SEPARATORS);
+    if (!rest || !*(rest += strspn(rest, SEPARATORS)))
+        return bad_row("%.60s has no sizes after it", operation);
+    char *parts = strsep(&rest, SEPARATORS), *mark = strstr(operation, MARK);
+    *mark = '\0';
+    if (!is_among(operation, "Gemm GemmAndBias GemmStridedBatched ScaledGemm"))
+        return other_operation("%.32sTunableOp", operation);
+    bool scaled = strcmp(operation, "ScaledGemm") == 0;
+
+    struct blas_call call = blas_defaults();
+    call.bias = strcmp(operation, "GemmAndBias") == 0;
+    TRY(read_types(reading, mark + strlen(MARK), scaled, &call));
+    TRY(read_sizes(&parts, strcmp(operation, "GemmStridedBatched") == 0, &call));
+    if (scaled)
+        TRY(read_scaling(&parts, &call));
+    if (parts)
+        return bad_row("the sizes end in \"%.40s\", which cktune does not know", parts);
+    return blas_add(reading, &call);
+}
+
+const struct list_format tunableop_format = {.find = find, .read_line = read_line};

@@ -1,0 +1,62 @@
+/* A library logs a line for each call, so nearly every line is a repeat but for its prefix. What a
+ * line did is remembered by a 128-bit hash of the rest, and a repeat costs only that hash. */
+#include "tuner/lists/log.h"
+
+#include <xxhash.h>
+
+enum { MEMORY_COUNT = 1 << 14 };
+
+struct memory {
+    XXH128_hash_t hash;
+    struct effect effect; /* with no problem where the place is free */
+};
+
+static void remove_colours(struct line *line)
+{
+    char *to = memchr(line->text, '\033', line->length);
+    if (!to)
+        return;
+    for (const char *from = to; *from;) {
+        size_t length =
+            from[0] == '\033' && from[1] == '[' ? 2 + strspn(from + 2, "0123456789;") : 0;
+        if (length > 0 && (from[length] == 'm' || from[length] == 'K'))
+            from += length + 1;
+        else
+            *to++ = *from++;
+    }
+    *to = '\0';
+    line->length = (size_t)(to - line->text);
+}
+
+const struct list_format *log_find(struct log *log, struct line *line, const char **part)
+{
+    remove_colours(line);
+    if (log->latest && (*part = log->latest->find(line->text)))
+        return log->latest;
+    for (const struct list_format *const *format = list_formats; *format; format++)
+        if ((*format)->find && *format != log->latest && (*part = (*format)->find(line->text)))
+            return log->latest = *format;
+    return NULL;
+}
+
+cktune_status log_read(struct log *log, struct reading *reading, const struct list_format *format,
+                       char *part, size_t length)
+{
+    if (!log->memories && !(log->memories = calloc(MEMORY_COUNT, sizeof *log->memories)))
+        return out_of_memory();
+    XXH128_hash_t hash = XXH3_128bits(part, length);
+    struct memory *memory = &log->memories[hash.low64 % MEMORY_COUNT];
+    if (memory->effect.problem_count > 0 && XXH128_isEqual(hash, memory->hash)) {
+        reading_repeat(reading, &memory->effect);
+        return reading_end_line(reading, CKTUNE_OK);
+    }
+    cktune_status status = format->read_line(reading, part);
+    if (status == CKTUNE_OK)
+        *memory = (struct memory){hash, reading->effect};
+    return reading_end_line(reading, status);
+}
+
+void log_free(struct log *log)
+{
+    free(log->memories);
+}
