@@ -27,7 +27,20 @@ static int kind_of(char character)
     return kinds[(unsigned char)character];
 }
 
-static void advance(struct words *words)
+static void take_last_or_quoted(struct words *words, char *start, char *end, bool quoted)
+{
+    bool closed = kind_of(*end) == QUOTE && kind_of(end[1]) == BLANK;
+    bool redirection = *end == '>' && end == start + 1; /* as in 2>&1 */
+    bool comment = start[0] == '#' || (start[0] == '-' && end == start + 1);
+    if (end > start && !redirection && !comment && (!quoted || kind_of(*end) == QUOTE))
+        words->word = start;
+    words->rest = words->word && (kind_of(*end) == BLANK || closed) ? end + 1 : NULL;
+    if (!words->rest && !comment)
+        words->tail = *end ? end + 1 : "";
+    *end = '\0';
+}
+
+static inline void advance(struct words *words)
 {
     char *start = words->rest;
     words->word = NULL;
@@ -39,17 +52,14 @@ static void advance(struct words *words)
     char *end = start += quoted;
     while (kind_of(*end) == IN_WORD)
         end++;
-    bool closed = kind_of(*end) == QUOTE && kind_of(end[1]) == BLANK;
-    bool redirection = *end == '>' && end == start + 1; /* as in 2>&1 */
-    bool comment = start[0] == '#' || (start[0] == '-' && end == start + 1);
-    if (end > start && !redirection && !comment && (!quoted || kind_of(*end) == QUOTE)) {
+    words->length = (size_t)(end - start);
+    if (*end == ' ' && !quoted && *start != '#' && (*start != '-' || words->length > 1)) {
+        *end = '\0';
         words->word = start;
-        words->length = (size_t)(end - start);
+        words->rest = end + 1;
+    } else {
+        take_last_or_quoted(words, start, end, quoted);
     }
-    words->rest = words->word && (kind_of(*end) == BLANK || closed) ? end + 1 : NULL;
-    if (!words->rest && !comment)
-        words->tail = *end ? end + 1 : "";
-    *end = '\0';
 }
 
 struct words words_of(char *text)
@@ -82,19 +92,33 @@ static bool is_flag(const char *word)
     return word[0] == '-' && !is_digit(word[1]) && word[1] != '.';
 }
 
-/* Lines mostly have their flags in the table's order, so the search starts after the last find. */
-static int find_flag(const struct flag *table, size_t count, const char *word, size_t length,
-                     size_t start)
+static bool is_named(const struct flag *flag, const char *word, size_t length)
 {
-    if (length >= sizeof table->name)
+    if (length == 2)
+        return flag->letter[1] == word[1];
+    if (flag->name[length] || length < 4)
+        return false;
+    /* In pieces of a fixed size, which need no call. */
+    for (size_t at = 0; at + 4 < length; at += 4)
+        if (memcmp(flag->name + at, word + at, 4) != 0)
+            return false;
+    return memcmp(flag->name + length - 4, word + length - 4, 4) == 0;
+}
+
+/* The search starts where a flag with the same hash was last found, and so mostly ends there. */
+static int find_flag(struct reading *reading, const struct flag *table, size_t count,
+                     const char *word, size_t length)
+{
+    if (length < 2 || length >= sizeof table->name)
         return -1;
-    for (size_t tried = 0, i = start; tried < count; tried++, i++) {
+    uint32_t sample = (uint32_t)length << 24 | (uint8_t)word[length - 1] << 16 |
+                      (uint8_t)word[length / 2] << 8 | (uint8_t)word[length > 2 ? 2 : 0];
+    uint8_t *hint =
+        &reading->flag_hints[sample * UINT32_C(0x9E3779B1) / (UINT32_MAX / FLAG_HINTS + 1)];
+    for (size_t tried = 0, i = *hint; tried < count; tried++, i++) {
         i = i < count ? i : 0;
-        const struct flag *flag = &table[i];
-        if (length == 2 ? flag->letter[1] == word[1]
-                        : flag->name[length - 1] == word[length - 1] && !flag->name[length] &&
-                              memcmp(flag->name, word, length) == 0)
-            return (int)i;
+        if (is_named(&table[i], word, length))
+            return *hint = (uint8_t)i;
     }
     return -1;
 }
@@ -140,25 +164,25 @@ cktune_status flags_read(struct reading *reading, struct words *words, const cha
 {
     memset(flags, 0, offsetof(struct flags, given));
     flags->table = table;
-    size_t start = 0;
     while (words->word && is_flag(words->word)) {
         size_t length = words->length;
-        char *word = words_take(words);
+        char *word = words->word;
+        advance(words);
         const char *value = "";
-        int index = find_flag(table, table_count, word, length, start);
+        int index = find_flag(reading, table, table_count, word, length);
         char *equals = index < 0 ? strchr(word, '=') : NULL;
         if (equals) {
             *equals = '\0';
             value = equals + 1;
-            index = find_flag(table, table_count, word, (size_t)(equals - word), start);
+            index = find_flag(reading, table, table_count, word, (size_t)(equals - word));
         } else if (words->word && !is_flag(words->word) && *words->word != '[') {
-            value = words_take(words);
+            value = words->word;
+            advance(words);
         }
         if (index < 0)
             note_flag(reading, word, "is not a flag that cktune knows, and is ignored");
         else
             TRY(keep_flag(reading, flags, index, value));
-        start = (size_t)index + 1;
     }
     return check_suffix(words, tool);
 }

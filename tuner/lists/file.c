@@ -2,6 +2,7 @@
  * Other text is normal in a log and above a header. Under a header it is a bad row. */
 #include "tuner/lists/file.h"
 
+#include "src/numbers.h"
 #include "tuner/lists/format.h"
 #include "tuner/lists/log.h"
 
@@ -17,7 +18,6 @@ struct file {
     struct buffer record; /* one that takes several lines */
     bool has_header;      /* other than in a comment */
     bool has_text, has_tool_lines;
-    int64_t title_lines;
 };
 
 /* Adds lines to a record until its quotes close. */
@@ -43,6 +43,18 @@ static cktune_status finish_record(struct file *file, struct line *line)
     return CKTUNE_OK;
 }
 
+/* What a spreadsheet shows for a cell that it cannot compute is no comment. */
+static bool is_comment(const char *text)
+{
+    static const char *const errors[] = {"#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!"};
+    if (*text != '#')
+        return *text == '`' && strncmp(text, "```", 3) == 0;
+    for (size_t i = 0; i < COUNT_OF(errors); i++)
+        if (strncmp(text, errors[i], strlen(errors[i])) == 0)
+            return false;
+    return true;
+}
+
 static cktune_status read_row(struct file *file, struct line *line)
 {
     struct sheet *sheet = &file->sheet;
@@ -50,7 +62,7 @@ static cktune_status read_row(struct file *file, struct line *line)
     if (sheet->cells.open_quote)
         TRY(finish_record(file, line));
     size_t filled = cells_filled(&sheet->cells);
-    if (filled == 0 || (filled == 1 && *sheet->cells.items[0] == '#'))
+    if (filled == 0 || (filled == 1 && is_comment(sheet->cells.items[0])))
         return CKTUNE_OK;
     return sheet->header.format->read_row(file->reading, sheet);
 }
@@ -104,11 +116,7 @@ static cktune_status try_header(struct file *file, const struct line *line, bool
     if (file->has_tool_lines && strstr(line->text, "transA"))
         return CKTUNE_OK;
     TRY(sheet_try_header(&file->sheet, file->reading, line, found));
-    if (*found && file->title_lines > 0 && !file->has_tool_lines)
-        reading_say(file->reading, "note: skipped %" PRId64 " line%s of text above this header",
-                    file->title_lines, file->title_lines == 1 ? "" : "s");
-    if (*found)
-        file->title_lines = 0;
+
     file->has_header |= *found && !comment;
     return CKTUNE_OK;
 }
@@ -138,8 +146,9 @@ static cktune_status read_other(struct file *file, struct line *line, const char
         return CKTUNE_OK;
     if (complaint)
         return reading_end_line(file->reading, bad_row("%s", complaint));
-    file->title_lines += line->text[strspn(line->text, ",;\t \"")] != '\0';
-    return CKTUNE_OK;
+    if (line->text[strspn(line->text, ",;\t \"")])
+        reading_note(file->reading, "skipped text that is no header, no row and no tool's line");
+    return reading_end_line(file->reading, CKTUNE_OK);
 }
 
 static cktune_status read_line(struct file *file, struct line *line)
@@ -150,7 +159,7 @@ static cktune_status read_line(struct file *file, struct line *line)
     if (!*start)
         return CKTUNE_OK;
     file->has_text = true;
-    if (*start == '#')
+    if (is_comment(start))
         return read_comment(file, line, start);
     if (!file->sheet.header.format)
         return read_other(file, line, NULL);
@@ -203,7 +212,8 @@ cktune_status read_file(struct reading *reading, const char *path)
         status = read_lines(&file);
     if (status == CKTUNE_OK && reading->good_rows == 0 && reading->bad_rows == bad_rows)
         status = explain_emptiness(&file, reading->others.count > 0);
-    reading_end_file(reading);
+    if (status == CKTUNE_OK || reading->others.count > 0)
+        reading_end_file(reading);
     lines_close(file.lines);
     cells_free(&file.sheet.cells);
     log_free(&file.log);

@@ -10,7 +10,13 @@
 #define bad_row(...) failure(CKTUNE_ERROR_ARGUMENT, __VA_ARGS__)
 #define other_operation(...) failure(CKTUNE_ERROR_UNSUPPORTED, __VA_ARGS__)
 
-enum { MOST_REMARKS = 32, REMARK_BYTES = 200, MOST_LINE_PROBLEMS = 3, MESSAGE_BYTES = 1024 };
+enum {
+    MOST_REMARKS = 32,
+    REMARK_BYTES = 200,
+    MOST_LINE_PROBLEMS = 3,
+    MESSAGE_BYTES = 1024,
+    FLAG_HINTS = 2048
+};
 
 /* Remarks are kept until the file ends, so that each is printed once, with a count. */
 struct remarks {
@@ -33,6 +39,8 @@ struct reading {
     struct tally tally;
     int64_t bad_rows;
     uint32_t used_options; /* a mask of the fields that an option has filled */
+
+    uint8_t flag_hints[FLAG_HINTS]; /* where in its table a flag was last found, by its hash */
 
     /* Of the file in hand. */
     const char *file;

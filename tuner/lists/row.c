@@ -51,6 +51,9 @@ static bool is_other_operation(const char *operation)
     static const char *const parts[] = {"pool",        "norm",    "softmax", "attention",
                                         "attn",        "reduc",   "activ",   "embed",
                                         "elementwise", "dropout", "moe",     "rope"};
+    for (const char *const *name = operation_names; *name; name++)
+        if (strcmp(operation, *name) == 0)
+            return false;
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (strcasestr(operation, parts[i]))
             return true;
@@ -80,7 +83,10 @@ static cktune_status spell_size(enum problem_field field, char *text, bool decim
                                 struct spelled *spelled)
 {
     spelled->values[field] = text;
-    if (!text[strspn(text, "0123456789x|")])
+    const char *end = text;
+    while (is_digit(*end) || *end == 'x' || *end == '|')
+        end++;
+    if (!*end)
         return CKTUNE_OK;
     if (strpbrk(text, "xX|") || strstr(text, "\u00D7"))
         close_up(text);
@@ -92,22 +98,27 @@ static cktune_status spell_size(enum problem_field field, char *text, bool decim
                         spelled->texts[field]);
 }
 
-static bool is_blank(const char *text)
+static bool is_blank(struct reading *reading, const char *text, bool number)
 {
     static const char *const words[] = {"-", "none", "null", "nan", "na", "n/a"};
     if (!text || !*text)
         return true;
-    for (size_t i = 0; !is_digit(*text) && i < COUNT_OF(words); i++)
-        if ((*text | ' ') == *words[i] && strcasecmp(text, words[i]) == 0)
-            return true;
+    for (size_t i = 0; !is_digit(*text) && i < COUNT_OF(words); i++) {
+        if ((*text | ' ') != *words[i] || strcasecmp(text, words[i]) != 0)
+            continue;
+        if (number)
+            reading_note(reading, "a number such as NaN, n/a or - is taken as an empty cell");
+        return true;
+    }
     return false;
 }
 
-static cktune_status spell_cells(const struct row *row, struct spelled *spelled)
+static cktune_status spell_cells(struct reading *reading, const struct row *row,
+                                 struct spelled *spelled)
 {
     for (enum problem_field field = 0; field < LIST_FIELD_COUNT; field++) {
         char *text = row->cells[field];
-        if (is_blank(text))
+        if (is_blank(reading, text, field >= FIELD_BATCH))
             continue;
         if (field >= FIELD_BATCH)
             TRY(spell_size(field, text, row->decimal_comma, spelled));
@@ -200,12 +211,12 @@ static void fill_arrangement(struct reading *reading, const struct row *row, boo
         fill(reading, row, FIELD_PACKING, NULL, spelled);
 }
 
-static cktune_status read_calls(const struct row *row, int64_t *calls)
+static cktune_status read_calls(struct reading *reading, const struct row *row, int64_t *calls)
 {
     const char *text = row->cells[COLUMN_CALLS];
     char digits[DIGITS_BYTES];
     *calls = 1;
-    if (is_blank(text))
+    if (is_blank(reading, text, true))
         return CKTUNE_OK;
     TRY(plain_number("calls", &text, row->decimal_comma, digits));
     TRY(read_integer("calls", text, calls));
@@ -224,7 +235,7 @@ cktune_status row_add(struct reading *reading, const struct row *row)
 {
     struct spelled spelled;
     const char **values = memset((void *)spelled.values, 0, sizeof spelled.values);
-    TRY(spell_cells(row, &spelled));
+    TRY(spell_cells(reading, row, &spelled));
     TRY(fill_types(reading, row, &spelled));
     if (!values[FIELD_OP])
         values[FIELD_OP] = infer_operation(values);
@@ -235,7 +246,7 @@ cktune_status row_add(struct reading *reading, const struct row *row)
 
     int64_t calls = 0;
     cktune_problem problem;
-    TRY(read_calls(row, &calls));
+    TRY(read_calls(reading, row, &calls));
     TRY(problem_from_fields(values, &problem));
     cktune_status status =
         reading_add(reading, &problem, read_name(row->cells[COLUMN_NAME]), calls);

@@ -13,15 +13,16 @@ static const char results[] = "model instance timeus basis verified nsplits matc
 static const char changes_the_problem[] = "transa transb transposea transposeb atype btype bdtype "
                                           "adtype scalea scaleb activation padding batchsize";
 
+static const struct {
+    int column;
+    const char *spellings;
+} synonyms[] = {{FIELD_OP, "operation"},
+                {FIELD_DTYPE, "datatype indtype inputdtype"},
+                {FIELD_OUT_DTYPE, "outputdtype"},
+                {FIELD_BATCH, "batchcount"}};
+
 static int find_column(const char *folded, const char *const *own_columns)
 {
-    static const struct {
-        int column;
-        const char *spellings;
-    } synonyms[] = {{FIELD_OP, "operation"},
-                    {FIELD_DTYPE, "datatype indtype inputdtype"},
-                    {FIELD_OUT_DTYPE, "outputdtype"},
-                    {FIELD_BATCH, "batchcount"}};
     char known[FOLDED_BYTES];
     for (int i = 0; own_columns && own_columns[i]; i++)
         if (strcmp(folded, own_columns[i]) == 0)
@@ -137,24 +138,55 @@ static void match_cells(struct sheet *sheet, int64_t line)
     sheet->header.format = NULL;
 }
 
-/* A quick test, for the other lines of a log. */
-static bool may_be_header(const char *text)
+/* Steps over the text up to one of `ends`, and gives a small hash of it as fold_name() has it. */
+static size_t hash_name(const char **text, const char *ends)
 {
-    for (const char *at = text; (at = strpbrk(at, ",;\t")); at++)
-        if (!is_digit(at[1]))
-            return true;
-    return strchr(text, ' ') && !strpbrk(text, "0123456789");
+    const char *end = *text + strcspn(*text, ends);
+    uint32_t hash = 0;
+    for (const char *at = *text; at < end && end - *text < 2 * (ptrdiff_t)FOLDED_BYTES; at++)
+        if (fold_character(*at))
+            hash = (hash + (uint8_t)fold_character(*at)) * UINT32_C(0x9E3779B1);
+    *text = end + (*end != '\0');
+    return hash / (UINT32_MAX / NAME_HASHES + 1);
+}
+
+static void learn_names(struct sheet *sheet, const char *names)
+{
+    while (*names)
+        sheet->is_name[hash_name(&names, " ")] = true;
+}
+
+/* A quick test for the other lines of a log: have two of its cells the hash of a column's name? */
+static bool may_be_header(struct sheet *sheet, const char *text)
+{
+    if (!sheet->knows_names) {
+        for (int column = 0; column < COLUMN_COUNT; column++)
+            learn_names(sheet, column_name(column));
+        for (size_t i = 0; i < COUNT_OF(synonyms); i++)
+            learn_names(sheet, synonyms[i].spellings);
+        for (const struct list_format *const *format = list_formats; *format; format++)
+            for (const char *const *name = (*format)->own_columns; name && *name; name++)
+                learn_names(sheet, *name);
+        sheet->knows_names = true;
+    }
+    if (!strpbrk(text, ",;\t"))
+        return sheet->is_name[hash_name(&text, " ")];
+    size_t names = 0;
+    while (*text && names < 2)
+        names += sheet->is_name[hash_name(&text, ",;\t")];
+    return names == 2;
 }
 
 cktune_status sheet_try_header(struct sheet *sheet, struct reading *reading,
                                const struct line *line, bool *found)
 {
-    struct header before = sheet->header;
     size_t skipped = strspn(line->text, "# ");
     const char *text = line->text + skipped;
     *found = false;
-    for (const char *separator = may_be_header(text) ? ",;\t " : ""; *separator && !*found;
-         separator++) {
+    if (!may_be_header(sheet, text))
+        return CKTUNE_OK;
+    struct header before = sheet->header;
+    for (const char *separator = ",;\t "; *separator && !*found; separator++) {
         if (!strchr(text, *separator))
             continue;
         TRY(cells_split(&sheet->cells, text, line->length - skipped, *separator));
@@ -181,6 +213,20 @@ char *sheet_cell(const struct sheet *sheet, int column)
                                     : NULL;
 }
 
+/* A spreadsheet's row of sums would read as a problem. A row that states its op is none. */
+static const char *total_label(const struct sheet *sheet)
+{
+    const char *operation = sheet_cell(sheet, FIELD_OP);
+    for (size_t i = 0; i < sheet->cells.count && !(operation && *operation); i++) {
+        char folded[FOLDED_BYTES];
+        const char *cell = sheet->cells.items[i];
+        if (!is_digit(*cell) && strchr("TtSsGgAa", *cell) &&
+            is_among(fold_name(cell, folded), "total totals sum subtotal grandtotal average"))
+            return cell;
+    }
+    return NULL;
+}
+
 cktune_status sheet_row(const struct sheet *sheet, struct reading *reading, struct row *row)
 {
     const struct cells *cells = &sheet->cells;
@@ -194,6 +240,10 @@ cktune_status sheet_row(const struct sheet *sheet, struct reading *reading, stru
     if (cells->split_thousands)
         return bad_row("a comma seems to set off thousands; put the number in quotes, as in "
                        "\"1,024\", or drop the comma or the leading zero");
+    const char *total = total_label(sheet);
+    if (total)
+        return bad_row("\"%.40s\" seems to head a row of sums; remove the row, or give it an op",
+                       total);
     *row = (struct row){.decimal_comma = header->separator == ';'};
     bool cut_short = false;
     for (int column = 0; column < COLUMN_COUNT; column++) {

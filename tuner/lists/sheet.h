@@ -5,7 +5,7 @@
 #include "tuner/lists/lines.h"
 #include "tuner/lists/row.h"
 
-enum { MOST_OWN_COLUMNS = 8, NO_COLUMN = -1 };
+enum { MOST_OWN_COLUMNS = 8, NO_COLUMN = -1, NAME_HASHES = 4096 };
 
 /* What a header says. */
 struct header {
@@ -21,6 +21,7 @@ struct sheet {
     struct cells cells;
     char near_miss[256]; /* why the first line that was nearly a header was none */
     int64_t near_miss_line;
+    bool knows_names, is_name[NAME_HASHES];
 };
 
 /* If the line is a header, it takes the place of the sheet's, and `found` is set. Fails on one that

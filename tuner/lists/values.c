@@ -6,22 +6,24 @@
 const char *fold_name(const char *text, char folded[FOLDED_BYTES])
 {
     size_t length = 0;
-    for (; *text && length < FOLDED_BYTES; text++) {
-        if (*text >= 'A' && *text <= 'Z')
-            folded[length++] = (char)(*text - 'A' + 'a');
-        else if ((*text >= 'a' && *text <= 'z') || is_digit(*text) || *text & 0x80)
-            folded[length++] = *text;
-    }
+    for (; *text && length < FOLDED_BYTES; text++)
+        if (fold_character(*text))
+            folded[length++] = fold_character(*text);
     folded[length < FOLDED_BYTES ? length : 0] = '\0';
     return folded;
 }
 
 bool is_among(const char *word, const char *words)
 {
-    size_t length = strlen(word);
-    for (const char *at = words; length > 0 && (at = strstr(at, word)); at++)
-        if ((at == words || at[-1] == ' ') && (at[length] == ' ' || !at[length]))
+    for (const char *at = words; *word && *at; at += *at == ' ') {
+        const char *rest = word;
+        for (; *rest && *rest == *at && *at != ' '; at++)
+            rest++;
+        if (!*rest && (*at == ' ' || !*at))
             return true;
+        while (*at && *at != ' ')
+            at++;
+    }
     return false;
 }
 

@@ -9,6 +9,15 @@ static inline bool is_digit(char character)
     return character >= '0' && character <= '9';
 }
 
+/* 0 for one that a folded name leaves out. */
+static inline char fold_character(char character)
+{
+    char lower = (char)(character | ' ');
+    if (lower >= 'a' && lower <= 'z')
+        return lower;
+    return (char)(is_digit(character) || character & 0x80 ? character : 0);
+}
+
 /* Copies a name's letters and digits in lower case, so that "Out dtype" is "out_dtype". Bytes
  * outside ASCII stay. It is "" if it does not fit. Returns `folded`. */
 #define FOLDED_BYTES 32

@@ -55,7 +55,10 @@ static void write_row(struct table *table, const struct listed_problem *item, co
     char texts[LIST_FIELD_COUNT][CELL_BYTES], calls[CELL_BYTES];
     char *long_texts[LIST_FIELD_COUNT] = {0};
     cells[0] = item->name;
+    bool convolution = is_convolution(item->problem.operation);
     for (enum problem_field field = 0; field < LIST_FIELD_COUNT; field++) {
+        if (convolution ? field >= FIELD_M && field <= FIELD_STRIDE_C : field >= FIELD_IN_CHANNELS)
+            continue;
         size_t length = problem_field(&item->problem, field, texts[field], CELL_BYTES);
         cells[1 + field] = texts[field];
         if (length < CELL_BYTES)
@@ -68,8 +71,9 @@ static void write_row(struct table *table, const struct listed_problem *item, co
     }
     cells[1 + FIELD_DTYPE] = type_names[list_type(item->problem.a.type)];
     cells[1 + FIELD_OUT_DTYPE] = type_names[list_type(item->problem.d.type)];
-    (void)snprintf(calls, sizeof calls, "%" PRId64, item->calls);
-    cells[PROBLEM_COLUMNS - 1] = calls;
+    if (item->calls != 1)
+        (void)snprintf(calls, sizeof calls, "%" PRId64, item->calls);
+    cells[PROBLEM_COLUMNS - 1] = item->calls == 1 ? "1" : calls;
     for (size_t i = known; extra && i < table_column_count(table); i++)
         cells[i] = extra[i - known];
     table_row(table, cells);

@@ -57,7 +57,7 @@ static void write_in_csv(const struct table *table, size_t index, const char *te
 {
     if (table->columns[index].column.number && is_number(text))
         (void)fputs_unlocked(text, table->file);
-    else if (*text)
+    else
         write_csv_cell(table->file, text);
     (void)putc_unlocked(index + 1 < table->column_count ? ',' : '\n', table->file);
 }
@@ -150,11 +150,27 @@ static const char *keep_cell(struct table *table, const char *text)
     return cells->bytes + start;
 }
 
+/* Most cells are short words or digits, that need no copy and no quotes. */
+static bool write_if_plain(const struct table *table, size_t index, const char *text)
+{
+    const char *end = text;
+    while ((*end >= '0' && *end <= '9') || (*end >= 'a' && *end <= 'z') || *end == '_')
+        end++;
+    if (*end)
+        return false;
+    for (; *text; text++)
+        (void)putc_unlocked(*text, table->file);
+    (void)putc_unlocked(index + 1 < table->column_count ? ',' : '\n', table->file);
+    return true;
+}
+
 void table_row(struct table *table, const char *const *cells)
 {
     bool waits = table->format == FORMAT_TABLE;
     for (size_t i = 0; i < table->column_count; i++) {
         const char *text = cells[i] ? cells[i] : "";
+        if (table->format == FORMAT_CSV && write_if_plain(table, i, text))
+            continue;
         if (*text || waits)
             text = keep_cell(table, text);
         if (table->format == FORMAT_CSV)

@@ -44,10 +44,11 @@ static cktune_status check_header(const struct sheet *sheet)
         else
             (void)snprintf(name, sizeof name, "%s%c", parts[at / axes].name,
                            "DHW"[3 - axes + at % axes]);
-        if (*cell_at(sheet, i) && strcasecmp(fold_name(cell_at(sheet, i), folded), name) != 0)
-            return bad_row("\"%.40s\" stands where Composable Kernel has %s; these columns go by "
-                           "position, so keep their order",
-                           cell_at(sheet, i), name);
+        fold_name(cell_at(sheet, i), folded);
+        if ((*folded || i <= BATCH) && strcasecmp(folded, name) != 0)
+            return bad_row("%s is not in its place; Composable Kernel's columns go by position, so "
+                           "keep their order",
+                           name);
     }
     return CKTUNE_OK;
 }

@@ -7,26 +7,30 @@
 #include <ctype.h>
 
 #define MARK "TunableOp_"
+#define VERSIONS "Validator"
 #define SEPARATORS ",;\t \""
 
 /* A verbose log names operations too, but has their sizes in brackets. */
 static const char *find(const char *line)
 {
-    const char *start = strstr(line, MARK);
+    const char *first = line + strspn(line, SEPARATORS);
+    if (strncasecmp(first, VERSIONS, strlen(VERSIONS)) == 0)
+        return first;
+    const char *start =
+        *first && strchr("GgSs", *first) ? strcasestr(line, MARK) : strstr(line, MARK);
     if (!start)
         return NULL;
     while (start > line && isalpha((unsigned char)start[-1]))
         start--;
     const char *end = start + strcspn(start, SEPARATORS "(");
-    bool starts_line = start == line + strspn(line, SEPARATORS);
-    return *end == ',' || (starts_line && *end != '(') ? start : NULL;
+    return *end == ',' || (start == first && *end != '(') ? start : NULL;
 }
 
 /* Cuts the next part off a name. The names of 8- and 4-bit floats have more than one. */
 static const char *take_type(char **parts)
 {
     char *type = strsep(parts, "_");
-    bool small = type && (strcmp(type, "Float8") == 0 || strcmp(type, "Float4") == 0);
+    bool small = type && (strcmp(type, "float8") == 0 || strcmp(type, "float4") == 0);
     for (; small && *parts; small = *parts && strncmp(*parts, "x2_", 3) == 0)
         strsep(parts, "_")[-1] = '_';
     return type ? type : "";
@@ -73,7 +77,7 @@ static cktune_status read_sizes(char **parts, bool batched, struct blas_call *ca
     TRY(take_size(parts, "m", &call->sizes.m));
     TRY(take_size(parts, "n", &call->sizes.n));
     TRY(take_size(parts, "k", &call->sizes.k));
-    if (batched && !take_tag(parts, "B_"))
+    if (batched && !take_tag(parts, "b_"))
         return bad_row("the sizes of a batched GEMM lack their _B_ part");
     if (batched)
         TRY(take_size(parts, "the batch", &call->batch));
@@ -91,25 +95,30 @@ static cktune_status read_scaling(char **parts, struct blas_call *call)
         TRY(take_size(parts, "rw", &by_rows));
     call->scale = by_rows ? SCALE_ROW : SCALE_TENSOR;
     if (take_tag(parts, "bias_"))
-        call->bias = strcmp(take_type(parts), "None") != 0;
+        call->bias = strcmp(take_type(parts), "none") != 0;
     return CKTUNE_OK;
 }
 
 static cktune_status read_line(struct reading *reading, char *text)
 {
-    char *rest = text, *operation = strsep(&rest, SEPARATORS);
+    for (char *at = text; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    char *rest = text, *operation = strsep(&rest, SEPARATORS),
+         *mark = strstr(operation, "tunableop_");
+    if (!mark)
+        return CKTUNE_OK;
     if (!rest || !*(rest += strspn(rest, SEPARATORS)))
         return bad_row("%.60s has no sizes after it", operation);
-    char *parts = strsep(&rest, SEPARATORS), *mark = strstr(operation, MARK);
+    char *parts = strsep(&rest, SEPARATORS);
     *mark = '\0';
-    if (!is_among(operation, "Gemm GemmAndBias GemmStridedBatched ScaledGemm"))
-        return other_operation("%.32sTunableOp", operation);
-    bool scaled = strcmp(operation, "ScaledGemm") == 0;
+    if (!is_among(operation, "gemm gemmandbias gemmstridedbatched scaledgemm"))
+        return other_operation("%.32s", operation);
+    bool scaled = strcmp(operation, "scaledgemm") == 0;
 
     struct blas_call call = blas_defaults();
-    call.bias = strcmp(operation, "GemmAndBias") == 0;
+    call.bias = strcmp(operation, "gemmandbias") == 0;
     TRY(read_types(reading, mark + strlen(MARK), scaled, &call));
-    TRY(read_sizes(&parts, strcmp(operation, "GemmStridedBatched") == 0, &call));
+    TRY(read_sizes(&parts, strcmp(operation, "gemmstridedbatched") == 0, &call));
     if (scaled)
         TRY(read_scaling(&parts, &call));
     if (parts)
