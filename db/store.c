@@ -30,8 +30,9 @@ static const char replace_record[] =
                  "OR NOT EXISTS (SELECT 1 FROM code_objects c WHERE c.kernel = records.kernel)";
 static const char improve_record[] = WRITE_RECORD "WHERE " RANK("excluded") " < " RANK("records");
 
-static const char add_marks[] = "UPDATE records SET won = won OR ?6, general = general OR ?7 "
-                                "WHERE " OF_PROBLEM " AND instance = ?5";
+static const char add_marks[] =
+    "UPDATE records SET won = won OR ?6, general = general OR ?7 "
+    "WHERE " OF_PROBLEM " AND instance = ?5 AND (won < ?6 OR general < ?7)";
 
 static const char unmark_rivals[] =
     "UPDATE records SET won = 0, winner = 0 WHERE " OF_PROBLEM " AND won AND instance <> ?5";
@@ -42,7 +43,10 @@ static const char unmark_rivals[] =
     "(records.target, records.kind, records.place, records.problem) AND r.won "            \
     "ORDER BY " MERIT("r") ", i.text LIMIT 1)"
 
-#define CROWN "UPDATE records SET winner = (instance = " BEST_THAT_WON ") WHERE won"
+/* Like the other updates, it writes only what changes, so a repeated merge leaves the file alone.
+ */
+#define CROWN \
+    "UPDATE records SET winner = NOT winner WHERE won AND winner <> (instance = " BEST_THAT_WON ")"
 
 static uint64_t hash_texts(const char *const *texts, size_t count)
 {

@@ -20,3 +20,4 @@ foreach(source ${tests})
 endforeach()
 
 add_subdirectory(src/driver)
+add_subdirectory(src/library)

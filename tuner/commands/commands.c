@@ -17,6 +17,15 @@ const struct command *const commands[] = {
     /* Checks */
 
     /* Databases */
+    &lookup_command,
+    &db_info_command,
+    &db_check_command,
+    &db_merge_command,
+    &db_diff_command,
+    &db_export_command,
+    &db_import_command,
+    &db_pack_command,
+    &db_rebuild_command,
 
     NULL,
 };

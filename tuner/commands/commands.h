@@ -40,4 +40,5 @@ extern const struct command compile_command, devices_command;
 
 extern const struct command verify_command;
 
-extern const struct command lookup_command;
+extern const struct command lookup_command, db_info_command, db_check_command, db_merge_command,
+    db_diff_command, db_export_command, db_import_command, db_pack_command, db_rebuild_command;

@@ -1,0 +1,143 @@
+/* Where the library finds its databases. */
+#include "tests/support/stock.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void assert_layers_serve(const char *name, uint32_t flags, cktune_problem problem,
+                                const struct instance *instance)
+{
+    char path[PATH_MAX];
+    struct client client;
+    scratch_path(name ? name : "", path);
+    assert_ok(cktune_open(name ? path : NULL, flags, &client.databases));
+    assert_ok(cktune_bind_target(client.databases, "gfx950", 0, NULL, &client.binding));
+    assert_served(&client, problem, NULL, CKTUNE_MATCH_EXACT, instance);
+    client_close(&client);
+}
+
+static void the_callers_layer_comes_first_unless_a_later_one_has_a_measurement(void **state)
+{
+    (void)state;
+    cktune_problem problem = gemm_of(520, 1024, 2048);
+    struct instance own = candidate_of(&problem, ANY_NEEDS, 0);
+    struct instance other = candidate_of(&problem, ANY_NEEDS, 1);
+    stock("own.db", &(struct stock){problem, own, .time_us = 2});
+    stock("other.db", &(struct stock){problem, other, .time_us = 1});
+    make_database("empty.db", NULL, 0);
+    char empty[PATH_MAX], second[PATH_MAX], both[2 * PATH_MAX];
+    scratch_path("empty.db", empty);
+    scratch_path("other.db", second);
+    (void)snprintf(both, sizeof both, "%s:%s", empty, second);
+    setenv("CKTUNE_DB", both, 1);
+
+    assert_layers_serve("own.db", 0, problem, &own);
+    assert_layers_serve(NULL, 0, problem, &other);
+    stock("other.db", &(struct stock){problem, other, .model = "card", .time_us = 3});
+    assert_layers_serve("own.db", 0, problem, &other);
+    assert_layers_serve("own.db", CKTUNE_OPEN_OWN_ONLY, problem, &own);
+
+    cktune_databases *databases;
+    setenv("CKTUNE_DB", "no such file", 1);
+    assert_int_equal(cktune_open(NULL, 0, &databases), CKTUNE_ERROR_DATABASE);
+    assert_contains(cktune_message(), "CKTUNE_DB: cannot open no such file");
+    unsetenv("CKTUNE_DB");
+}
+
+static void a_database_in_memory_serves(void **state)
+{
+    (void)state;
+    size_t count;
+    struct client client;
+    stock_small_database("memory.db");
+    void *bytes = read_bytes("memory.db", &count);
+    assert_int_equal(cktune_open_memory(bytes, count - 1, CKTUNE_OPEN_OWN_ONLY, &client.databases),
+                     CKTUNE_ERROR_DATABASE);
+    assert_int_equal(cktune_open_memory(bytes, 0, CKTUNE_OPEN_OWN_ONLY, &client.databases),
+                     CKTUNE_ERROR_DATABASE);
+    assert_ok(cktune_open_memory(bytes, count, CKTUNE_OPEN_OWN_ONLY, &client.databases));
+    assert_ok(cktune_bind_target(client.databases, "gfx950", 0, NULL, &client.binding));
+    assert_served(&client, gemm_of(17, 4096, 4096), NULL, CKTUNE_MATCH_EXACT, NULL);
+    assert_served(&client, gemm_of(18, 4096, 4096), NULL, CKTUNE_MATCH_NEAREST, NULL);
+    client_close(&client);
+    free(bytes);
+}
+
+static void prebuilt_databases_beside_a_moved_program_need_no_set_up(void **state)
+{
+    (void)state;
+    stock_small_database("prebuilt.db");
+    struct outcome outcome =
+        run("mkdir -p moved/bin moved/share/cktune && cp " BUILD_FOLDER "/cktune moved/bin &&"
+            "cp prebuilt.db moved/share/cktune/gfx950.db && printf 'm,n,k\\n17,4096,4096\\n' |"
+            "CKTUNE_RUNTIME=none moved/bin/cktune lookup --arch gfx950 --problems - --format csv");
+    assert_int_equal(outcome.status, 0);
+    assert_contains(outcome.out, ",exact\n");
+    outcome_free(&outcome);
+}
+
+/* Root may write anywhere, so the reader gives that up. */
+static int read_as_nobody(const char *folder)
+{
+    enum { NOBODY = 65534 };
+    cktune_problem problem = gemm_of(18, 4096, 4096);
+    cktune_choice choice = {sizeof choice};
+    cktune_databases *databases;
+    cktune_binding *binding;
+    if (chdir(folder) != 0 || (geteuid() == 0 && setuid(NOBODY) != 0) || access(".", W_OK) == 0)
+        return 77;
+    return cktune_open("a.db", CKTUNE_OPEN_OWN_ONLY, &databases) ||
+           cktune_bind_target(databases, "gfx950", 0, NULL, &binding) ||
+           cktune_lookup(binding, &problem, NULL, &choice);
+}
+
+static void a_database_opens_on_a_read_only_disk(void **state)
+{
+    (void)state;
+    char folder[PATH_MAX];
+    int status;
+    scratch_path("disk", folder);
+    stock_small_database("a.db");
+    struct outcome before = run("mkdir disk && cp a.db disk && chmod 755 . && chmod -R a=rX disk");
+    if (fork() == 0)
+        _exit(read_as_nobody(folder));
+    wait(&status);
+    struct outcome after = run("chmod u+w disk");
+    outcome_free(&before);
+    outcome_free(&after);
+    if (WEXITSTATUS(status) == 77)
+        skip();
+    assert_int_equal(status, 0);
+}
+
+static void reading_makes_no_file_even_for_a_moment(void **state)
+{
+    (void)state;
+    static const char listing[] = "stat -c '%%n %%s %%y' quiet quiet/*";
+    stock_small_database("b.db");
+    struct outcome made = run("mkdir quiet && cp b.db quiet && touch -d 2020-01-01 quiet quiet/*");
+    struct outcome before = run(listing);
+    struct client client = client_open("quiet/b.db", 0, NULL);
+    assert_served(&client, gemm_of(18, 4096, 4096), NULL, CKTUNE_MATCH_NEAREST, NULL);
+    client_close(&client);
+    struct outcome after = run(listing);
+    assert_contains(before.out, "quiet/b.db");
+    assert_string_equal(before.out, after.out);
+    outcome_free(&made);
+    outcome_free(&before);
+    outcome_free(&after);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_callers_layer_comes_first_unless_a_later_one_has_a_measurement),
+        cmocka_unit_test(a_database_in_memory_serves),
+        cmocka_unit_test(prebuilt_databases_beside_a_moved_program_need_no_set_up),
+        cmocka_unit_test(a_database_opens_on_a_read_only_disk),
+        cmocka_unit_test(reading_makes_no_file_even_for_a_moment),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,124 @@
+/* The list of the problems that had no exact match. */
+#include "src/library/cache.h"
+#include "tests/support/stock.h"
+#include "tuner/lists/lists.h"
+
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static struct client client_logging_to(const char *name, char path[PATH_MAX])
+{
+    scratch_path(name, path);
+    setenv("CKTUNE_MISS_LOG", path, 1);
+    return client_open("tuned.db", 0, NULL);
+}
+
+static int stock_database(void **state)
+{
+    (void)state;
+    stock_small_database("tuned.db");
+    return 0;
+}
+
+static void misses_are_written_at_close_as_a_list_and_runs_add_to_it(void **state)
+{
+    (void)state;
+    static const char *const keys[] = {
+        "op=gemm dtype=bf16 layout=rcr m=18 n=4096 k=4096",
+        "op=gemm dtype=bf16 layout=rcr m=3 n=5 k=7 lda=9",
+        "op=gemm dtype=fp16 out_dtype=fp32 layout=crc epilogue=bias+gelu m=3 n=5 k=7",
+        "op=gemm dtype=fp8 out_dtype=bf16 layout=rcr scale=row m=16 n=16 k=128",
+        "op=batched_gemm dtype=fp16 layout=rcr batch=3 m=3 n=5 k=7 stride_b=0",
+        "op=grouped_gemm dtype=fp16 layout=rcr m=3|0|17 n=64 k=64",
+        "op=conv_bwd_data dtype=fp16 layout=nchw batch=2 in_channels=4 out_channels=8 input=9x7 "
+        "filter=3x3 stride=2x1",
+    };
+    char path[PATH_MAX];
+    cktune_problem problems[COUNT_OF(keys)];
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        assert_ok(problem_from_key(keys[i], &problems[i]));
+    for (int round = 0; round < 2; round++) {
+        size_t before, during;
+        struct client client = client_logging_to("misses.csv", path);
+        free(read_bytes("misses.csv", &before));
+        assert_served(&client, gemm_of(17, 4096, 4096), NULL, CKTUNE_MATCH_EXACT, NULL);
+        for (size_t i = 0; i < COUNT_OF(keys); i++)
+            for (size_t call = 0; call <= i; call++)
+                cktune_lookup(client.binding, &problems[i], NULL,
+                              &(cktune_choice){sizeof(cktune_choice)});
+        free(read_bytes("misses.csv", &during));
+        assert_int_equal(before, during);
+        client_close(&client);
+    }
+
+    struct problem_list list;
+    assert_ok(list_read((const char *[]){path}, 1, &(struct list_options){0}, &list));
+    assert_int_equal(list.count, COUNT_OF(keys));
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        char logged[256], missed[256];
+        problem_key(&list.items[i].problem, logged, sizeof logged);
+        problem_key(&problems[i], missed, sizeof missed);
+        assert_string_equal(logged, missed);
+        assert_int_equal(list.items[i].calls, 2 * (i + 1));
+        problem_free(&problems[i]);
+    }
+    list_free(&list);
+}
+
+/* No kernel serves fp16 here, which makes each lookup quick. */
+static void miss_sizes(const char *name, int64_t count, char path[PATH_MAX])
+{
+    struct client client = client_logging_to(name, path);
+    for (int64_t m = 1; m <= count; m++)
+        assert_served(&client, cktune_gemm(CKTUNE_FP16, m, 64, 64), NULL, CKTUNE_MATCH_NONE, NULL);
+    client_close(&client);
+}
+
+static cktune_status check_calls(void *context, const struct listed_problem *item)
+{
+    int64_t *calls_and_count = context;
+    assert_int_equal(item->calls, calls_and_count[0]);
+    calls_and_count[1]++;
+    return CKTUNE_OK;
+}
+
+static void assert_logged(const char *path, int64_t count, int64_t calls)
+{
+    int64_t seen[] = {calls, 0};
+    assert_ok(list_visit(&path, 1, &(struct list_options){0}, check_calls, seen));
+    assert_int_equal(seen[1], count);
+}
+
+static void many_processes_share_one_log(void **state)
+{
+    (void)state;
+    char path[PATH_MAX];
+    for (int i = 0; i < 8; i++)
+        if (fork() == 0) {
+            miss_sizes("shared.csv", 500, path);
+            _exit(0);
+        }
+    for (int status; wait(&status) > 0;)
+        assert_int_equal(status, 0);
+    scratch_path("shared.csv", path);
+    assert_logged(path, 500, 8);
+}
+
+static void a_miss_that_the_cache_forgets_is_still_logged(void **state)
+{
+    (void)state;
+    char path[PATH_MAX];
+    miss_sizes("many.csv", CACHE_MOST_ENTRIES + 1000, path);
+    assert_logged(path, CACHE_MOST_ENTRIES + 1000, 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(misses_are_written_at_close_as_a_list_and_runs_add_to_it),
+        cmocka_unit_test(many_processes_share_one_log),
+        cmocka_unit_test(a_miss_that_the_cache_forgets_is_still_logged),
+    };
+    return cmocka_run_group_tests(tests, stock_database, NULL);
+}

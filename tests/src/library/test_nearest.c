@@ -1,0 +1,165 @@
+/* Lookups of problems that nobody tuned. */
+#include "src/library/served.h"
+#include "src/library/survey.h"
+#include "src/model.h"
+#include "tests/support/stock.h"
+#include "tuner/random.h"
+#include "tuner/tune/candidates.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static uint64_t served_kernel(const char *name, cktune_problem problem)
+{
+    struct client client = client_open(name, 0, NULL);
+    cktune_choice choice = assert_served(&client, problem, NULL, CKTUNE_MATCH_NEAREST, NULL);
+    struct instance instance = served_instance(&choice);
+    client_close(&client);
+    return kernel_identity(&instance);
+}
+
+/* The cost model stands in for the GPU: the best of the whole space is what tuning would find. */
+static void a_size_one_off_a_tuned_one_is_served_near_its_best(void **state)
+{
+    (void)state;
+    static const int64_t tokens[] = {16, 64, 256, 1024, 4096};
+    struct target target = default_target();
+    for (size_t i = 0; i < COUNT_OF(tokens); i++) {
+        cktune_problem problem = gemm_of(tokens[i], 4096, 4096);
+        stock("off.db", &(struct stock){problem, candidate_of(&problem, ANY_NEEDS, 0)});
+        stock("off.db", &(struct stock){problem, general_of(&problem), .general = true});
+    }
+    struct client client = client_open("off.db", 0, NULL);
+    for (size_t i = 0; i < 2 * COUNT_OF(tokens); i++) {
+        cktune_problem problem = gemm_of(tokens[i / 2] + (i % 2 ? 1 : -1), 4096, 4096);
+        cktune_choice choice = assert_served(&client, problem, NULL, CKTUNE_MATCH_NEAREST, NULL);
+        struct instance best = candidate_of(&problem, ANY_NEEDS, 0);
+        double best_us = model_time_us(&best, &problem, &target);
+        if (choice.time_us > 1.4 * best_us)
+            fail_msg("m %lld takes %g us, not %g", (long long)problem.m, choice.time_us, best_us);
+    }
+    client_close(&client);
+}
+
+static void nearby_times_correct_the_model(void **state)
+{
+    (void)state;
+    cktune_problem near = gemm_of(2047, 4096, 4096), far = gemm_of(2047, 65536, 4096);
+    struct instance kernels[] = {candidate_of(&near, NEEDS_NO_WORKSPACE, 0),
+                                 candidate_of(&near, NEEDS_NO_WORKSPACE, 5)};
+    for (int fast = 0; fast < 2; fast++) {
+        make_database("near.db", NULL, 0);
+        for (int i = 0; i < 2; i++) {
+            stock("near.db",
+                  &(struct stock){near, kernels[i], .model = "card", .time_us = i == fast ? 50 : 90,
+                                  .runner_up = i != fast});
+            stock("near.db",
+                  &(struct stock){far, kernels[i], .model = "card",
+                                  .time_us = i == fast ? 900 : 500, .runner_up = i == fast});
+        }
+        assert_int_equal(served_kernel("near.db", gemm_of(2000, 4096, 4096)),
+                         kernel_identity(&kernels[fast]));
+        assert_int_equal(served_kernel("near.db", gemm_of(2000, 65536, 4096)),
+                         kernel_identity(&kernels[!fast]));
+    }
+}
+
+static void k_is_split_for_the_problem_at_hand(void **state)
+{
+    (void)state;
+    cktune_problem tuned = gemm_of(63, 256, 16384);
+    struct instance instance = candidate_of(&tuned, NEEDS_WORKSPACE, 0);
+    stock("split.db", &(struct stock){tuned, instance});
+    struct client client = client_open("split.db", 0, NULL);
+    cktune_choice wide =
+        assert_served(&client, gemm_of(63, 65536, 1024), NULL, CKTUNE_MATCH_NEAREST, NULL);
+    assert_in_range(served_instance(&wide).split_k, 1, instance.split_k - 1);
+    client_close(&client);
+}
+
+static void an_instance_that_failed_serves_no_unseen_problem(void **state)
+{
+    (void)state;
+    cktune_problem tuned = gemm_of(2047, 4096, 4096), unseen = gemm_of(2046, 4096, 4096);
+    stock_small_database("failed.db");
+    struct client client = client_open("failed.db", 0, NULL);
+    cktune_choice choice = assert_served(&client, unseen, NULL, CKTUNE_MATCH_NEAREST, NULL);
+    struct instance first = served_instance(&choice);
+    client_close(&client);
+
+    tuned.m = 2045;
+    stock("failed.db", &(struct stock){tuned, first, .failure = "wrong"});
+    client = client_open("failed.db", 0, NULL);
+    choice = assert_served(&client, unseen, NULL, CKTUNE_MATCH_NEAREST, NULL);
+    struct instance second = served_instance(&choice);
+    assert_memory_not_equal(&first, &second, sizeof first);
+    client_close(&client);
+}
+
+static int compare_sites(const void *a, const void *b)
+{
+    int64_t left = position_place(((const struct site *)a)->position);
+    int64_t right = position_place(((const struct site *)b)->position);
+    return (left > right) - (left < right);
+}
+
+static struct position random_position(struct random *random)
+{
+    struct position position;
+    for (int axis = 0; axis < PLACE_AXES; axis++)
+        position.axes[axis] = (uint16_t)random_below(random, axis == 3 ? 64 : 1 << PLACE_BITS);
+    return position;
+}
+
+static double squared_octaves(struct position a, struct position b)
+{
+    double sum = 0;
+    for (int axis = 0; axis < PLACE_AXES; axis++)
+        sum += (axis == 2 ? 0.5 : 1) * pow((double)(a.axes[axis] - b.axes[axis]) / OCTAVE, 2);
+    return sum;
+}
+
+static void no_site_is_nearer_than_the_neighbours(void **state)
+{
+    (void)state;
+    static struct site sites[3000];
+    struct random random = random_seeded(1, 0);
+    for (size_t i = 0; i < COUNT_OF(sites); i++)
+        sites[i].position = place_position(position_place(random_position(&random)));
+    qsort(sites, COUNT_OF(sites), sizeof *sites, compare_sites);
+    struct survey survey = {sites, .site_count = COUNT_OF(sites)};
+    for (int round = 0; round < 200; round++) {
+        struct position position = random_position(&random);
+        struct neighbourhood found;
+        survey_neighbours(&survey, position, &found);
+        assert_int_equal(found.count, NEIGHBOURS);
+        double reach = squared_octaves(found.nearest[NEIGHBOURS - 1].site->position, position);
+        size_t within = 0;
+        for (size_t i = 0; i < COUNT_OF(sites); i++)
+            within += squared_octaves(sites[i].position, position) <= reach;
+        assert_int_equal(within, NEIGHBOURS);
+    }
+}
+
+/* Databases store places. 48 + 16 is 2^6, and 368 + 16 lies halfway from 2^8 to 2^9. */
+static void places_never_change(void **state)
+{
+    (void)state;
+    cktune_problem problem = gemm_of(48, 368, 1008);
+    struct position position = problem_position(&problem);
+    assert_memory_equal(position.axes, ((uint16_t[]){6144, 8704, 10240, 0}), sizeof position.axes);
+    assert_int_equal(position_place((struct position){{1, 2, 4, 0x4000}}), 0x0800000000000421);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_size_one_off_a_tuned_one_is_served_near_its_best),
+        cmocka_unit_test(nearby_times_correct_the_model),
+        cmocka_unit_test(k_is_split_for_the_problem_at_hand),
+        cmocka_unit_test(an_instance_that_failed_serves_no_unseen_problem),
+        cmocka_unit_test(no_site_is_nearer_than_the_neighbours),
+        cmocka_unit_test(places_never_change),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
