@@ -36,6 +36,9 @@ add_compile_definitions(XXH_INLINE_ALL)
 
 add_subdirectory(src)
 add_subdirectory(tuner)
+add_subdirectory(db/prebuilt)
+add_subdirectory(tools/examples)
+add_subdirectory(tools/bench/serving)
 
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(CKTUNE_TESTS AND CMOCKA_FOUND)

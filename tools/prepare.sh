@@ -91,3 +91,9 @@ build_target() (
     [[ -f $build/build.ninja || -f $build/Makefile ]] || configure || exit
     quietly cmake --build "$build" --parallel "$(nproc)" --target "$1"
 )
+
+# Sets $scratch to a new folder, which is removed when the script ends.
+make_scratch() {
+    scratch=$(mktemp -d)
+    trap 'rm -rf "$scratch"' EXIT
+}

@@ -1,0 +1,25 @@
+# The target `prebuilt` compiles the records of this folder into share/cktune/ARCH.db, where the
+# library looks for them; `prebuilt_ARCH` does one architecture. Both need that architecture's
+# compiler and take minutes, so neither is part of `all`.
+set(folder ${PROJECT_BINARY_DIR}/share/cktune)
+file(GLOB texts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *-*.txt)
+list(TRANSFORM texts REPLACE "-.*" "" OUTPUT_VARIABLE architectures)
+list(REMOVE_DUPLICATES architectures)
+
+add_custom_target(prebuilt)
+foreach(arch ${architectures})
+  file(GLOB own ${arch}-*.txt)
+  set(imports "")
+  foreach(text ${own})
+    list(APPEND imports COMMAND cktune_program db import ${arch}.db ${text})
+  endforeach()
+  add_custom_command(OUTPUT ${folder}/${arch}.db
+    COMMAND ${CMAKE_COMMAND} -E rm -f ${arch}.db
+    ${imports}
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
+    COMMAND cktune_program db pack ${arch}.db ${folder}/${arch}.db
+    DEPENDS cktune_program ${own} USES_TERMINAL VERBATIM)
+  add_custom_target(prebuilt_${arch} DEPENDS ${folder}/${arch}.db)
+  add_dependencies(prebuilt prebuilt_${arch})
+  install(FILES ${folder}/${arch}.db DESTINATION ${CMAKE_INSTALL_DATADIR}/cktune OPTIONAL)
+endforeach()

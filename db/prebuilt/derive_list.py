@@ -1,0 +1,123 @@
+#!/usr/bin/env python3
+"""Prints list.csv: the problems of well-known models, and a spread that covers other sizes."""
+
+import csv
+import itertools
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+Row = dict[str, object]
+Weight = tuple[int, int]  # n and k
+
+COLUMNS = (
+    *("name", "op", "dtype", "layout", "m", "n", "k", "batch"),
+    *("in_channels", "out_channels", "input", "filter", "stride", "pad"),
+)
+DECODER_TOKENS = (1, 16, 64, 256, 1024, 4096)
+ENCODER_TOKENS = (128, 512, 4096)
+
+
+class Transformer(NamedTuple):
+    hidden: int
+    intermediate: int
+    heads: int
+    key_value_heads: int
+    head_size: int
+    gated: bool = True
+
+    def weights(self) -> list[Weight]:
+        """With q, k and v fused, and gate and up, as servers run them."""
+        return [
+            ((self.heads + 2 * self.key_value_heads) * self.head_size, self.hidden),
+            (self.hidden, self.heads * self.head_size),
+            ((2 if self.gated else 1) * self.intermediate, self.hidden),
+            (self.hidden, self.intermediate),
+        ]
+
+
+def deepseek_v3() -> list[Weight]:
+    """Latent attention, and one expert."""
+    hidden, heads, expert = 7168, 128, 2048
+    query_rank, key_value_rank, plain, rotary, value = 1536, 512, 128, 64, 128
+    return [
+        (query_rank + key_value_rank + rotary, hidden),
+        (heads * (plain + rotary), query_rank),
+        (heads * (plain + value), key_value_rank),
+        (hidden, heads * value),
+        (2 * expert, hidden),
+        (hidden, expert),
+    ]
+
+
+MODELS = {
+    "llama3_8b": (Transformer(4096, 14336, 32, 8, 128).weights(), DECODER_TOKENS),
+    "llama3_70b": (Transformer(8192, 28672, 64, 8, 128).weights(), DECODER_TOKENS),
+    "qwen2.5_7b": (Transformer(3584, 18944, 28, 4, 128).weights(), DECODER_TOKENS),
+    "qwen3_32b": (Transformer(5120, 25600, 64, 8, 128).weights(), DECODER_TOKENS),
+    "deepseek_v3": (deepseek_v3(), DECODER_TOKENS),
+    "bert_base": (Transformer(768, 3072, 12, 12, 64, gated=False).weights(), ENCODER_TOKENS),
+    "bert_large": (Transformer(1024, 4096, 16, 16, 64, gated=False).weights(), ENCODER_TOKENS),
+}
+
+
+def gemm(name: str, m: int, n: int, k: int, dtype: str = "bf16", layout: str = "rcr") -> Row:
+    return {"name": name, "op": "gemm", "dtype": dtype, "layout": layout, "m": m, "n": n, "k": k}
+
+
+def transformers() -> Iterator[Row]:
+    for name, (weights, token_counts) in MODELS.items():
+        for (n, k), tokens in itertools.product(weights, token_counts):
+            yield gemm(name, tokens, n, k)
+
+
+def spread() -> Iterator[Row]:
+    """No m is a multiple of a tile, so the winners take any count of tokens."""
+    for m, (n, k) in itertools.product(
+        (3, 27, 100, 420, 1500, 9000), ((128, 2880), (256, 7168), (1000, 520), (2880, 4096))
+    ):
+        yield gemm("spread", m, n, k)
+    for m in (27, 420, 3000):
+        yield gemm("spread", m, 4096, 4096, dtype="fp16")
+    for tokens in (420, 3000):
+        yield gemm("input_gradient", tokens, 4096, 4096, layout="rrr")
+        yield gemm("weight_gradient", 4096, 4096, tokens, layout="crr")
+
+
+def resnet50_layers() -> Iterator[tuple[int, int, int, int, int]]:
+    """Channels in and out, side of the input, side of the filter, and stride (version 1.5)."""
+    yield 3, 64, 224, 7, 2
+    channels, side = 64, 56
+    for width, stride in ((64, 1), (128, 2), (256, 2), (512, 2)):
+        yield channels, width, side, 1, 1
+        yield width, width, side, 3, stride
+        yield channels, 4 * width, side, 1, stride
+        channels, side = 4 * width, side // stride
+        yield width, channels, side, 1, 1
+        yield channels, width, side, 1, 1
+        yield width, width, side, 3, 1
+
+
+def resnet50() -> Iterator[Row]:
+    for (inputs, outputs, side, taps, stride), op in itertools.product(
+        resnet50_layers(), ("conv_fwd", "conv_bwd_data", "conv_bwd_weight")
+    ):
+        if inputs == 3 and op == "conv_bwd_data":
+            continue  # the image needs no gradient
+        sizes = (128, inputs, outputs, f"{side}x{side}", taps, stride, taps // 2)
+        yield {"name": "resnet50", "op": op, "dtype": "fp16", "layout": "nhwc"} | dict(
+            zip(COLUMNS[-len(sizes) :], sizes, strict=True)
+        )
+
+
+def main() -> None:
+    distinct: dict[tuple[object, ...], Row] = {}
+    for row in itertools.chain(transformers(), spread(), resnet50()):
+        distinct.setdefault(tuple(row.get(column) for column in COLUMNS[1:]), row)
+    writer = csv.DictWriter(sys.stdout, COLUMNS, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(distinct.values())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,147 @@
+/* Verifies and times, side by side on the GPU, what two databases serve for each problem of a list.
+ * With no GPU the cost model stands in, and the output says so. See tools/bench/unseen. */
+#include "src/library/served.h"
+#include "src/model.h"
+#include "tuner/commands/commands.h"
+#include "tuner/output/results.h"
+#include "tuner/trial/trial.h"
+#include "tuner/tune/workload.h"
+
+#include <stdlib.h>
+
+enum { SERVED, TUNED, SIDES };
+
+struct duel {
+    struct workload workload;
+    cktune_databases *databases[SIDES];
+    cktune_binding *bindings[SIDES];
+    struct compile_pool *pool;
+    struct gpu_trials *trials; /* NULL with no GPU */
+    double *speeds;            /* of the served over the tuned; 0 where it failed */
+};
+
+static cktune_status find_side(const struct duel *duel, int side, const cktune_problem *problem,
+                               struct trial_candidate *out)
+{
+    cktune_choice choice = {sizeof choice};
+    cktune_constraints limits = {sizeof limits,
+                                 .least_match = side == TUNED ? CKTUNE_MATCH_EXACT : 0};
+    TRY(cktune_lookup(duel->bindings[side], problem, &limits, &choice));
+    out->instance = served_instance(&choice);
+    return served_code(&choice, (void **)&out->code, &out->bytes);
+}
+
+static cktune_status time_sides(const struct duel *duel, const cktune_problem *problem,
+                                struct trial_candidate sides[SIDES],
+                                struct trial_result results[SIDES])
+{
+    for (int side = 0; side < SIDES; side++) {
+        TRY(find_side(duel, side, problem, &sides[side]));
+        results[side].time_us =
+            model_time_us(&sides[side].instance, problem, &duel->workload.target);
+    }
+    if (duel->trials)
+        TRY(gpu_trial_finalists(duel->trials, problem, sides, SIDES, results));
+    for (int side = 0; side < SIDES; side++)
+        if (results[side].verdict.kind != OUTCOME_VERIFIED)
+            return failure(CKTUNE_ERROR_DEVICE, "%s", results[side].verdict.message);
+    return CKTUNE_OK;
+}
+
+static double compare(const struct duel *duel, const struct listed_problem *item,
+                      struct table *table)
+{
+    struct trial_candidate sides[SIDES] = {0};
+    struct trial_result results[SIDES] = {0};
+    char times[SIDES][32], instances[SIDES][CKTUNE_INSTANCE_BYTES], text[LABEL_BYTES];
+    cktune_status status = time_sides(duel, &item->problem, sides, results);
+    for (int side = 0; side < SIDES; side++) {
+        free((void *)sides[side].code);
+        (void)snprintf(times[side], sizeof times[side], "%.2f", results[side].time_us);
+        instance_print(&sides[side].instance, instances[side]);
+    }
+    if (status != CKTUNE_OK) {
+        notice("%s counts as 0: %s", problem_label(item, text), cktune_message());
+        return 0;
+    }
+    double speed = results[TUNED].time_us / results[SERVED].time_us;
+    (void)snprintf(text, sizeof text, "%.3f", speed);
+    problem_table_row(
+        table, item,
+        (const char *[]){text, times[SERVED], times[TUNED], instances[SERVED], instances[TUNED]});
+    return speed;
+}
+
+static int compare_speeds(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* Of the problems whose names begin with `prefix`. The second half of `speeds` is room to sort. */
+static void summarize(const struct duel *duel, const char *prefix)
+{
+    const struct problem_list *list = &duel->workload.list;
+    double *chosen = duel->speeds + list->count, sum = 0;
+    size_t count = 0;
+    for (size_t i = 0; i < list->count; i++)
+        if (strncmp(list->items[i].name, prefix, strlen(prefix)) == 0)
+            sum += chosen[count++] = duel->speeds[i];
+    qsort(chosen, count, sizeof *chosen, compare_speeds);
+    if (count)
+        notice("%-12s %2zu problems, %s: mean %.3f, tenth percentile %.3f, worst %.3f",
+               prefix[0] ? prefix : "all", count, duel->trials ? "measured" : "estimated",
+               sum / (double)count, chosen[count / 10], chosen[0]);
+}
+
+static cktune_status hold(const struct options *options, struct duel *duel)
+{
+    static const struct column columns[] = {
+        {"speed", true}, {"served_us", true}, {"tuned_us", true}, {"served"}, {"tuned"}};
+    static const char *const groups[] = {"gemm_known", "gemm_new", "conv_known", "conv_new", ""};
+    const struct target *target = &duel->workload.target;
+    const struct problem_list *list = &duel->workload.list;
+    if (options->operand_count != SIDES)
+        return failure(CKTUNE_ERROR_ARGUMENT, "give the serving database and the tuned one");
+    TRY(workload_read(options, 0, &duel->workload));
+    for (int side = 0; side < SIDES; side++) {
+        TRY(cktune_open(options->operands[side], CKTUNE_OPEN_OWN_ONLY, &duel->databases[side]));
+        TRY(cktune_bind_target(duel->databases[side], target->architecture->name,
+                               target->compute_units, target->model, &duel->bindings[side]));
+    }
+    if (duel->workload.gpu_count) {
+        TRY(compile_pool_open(1, &duel->pool));
+        TRY(gpu_trials_open(duel->pool, duel->workload.ordinals[0], 0, &duel->trials));
+    }
+    duel->speeds = calloc(2 * list->count, sizeof *duel->speeds);
+    if (!duel->speeds)
+        return out_of_memory();
+    struct table *table;
+    TRY(problem_table_open(stdout, FORMAT_CSV, columns, sizeof columns / sizeof columns[0],
+                           &table));
+    for (size_t i = 0; i < list->count; i++)
+        duel->speeds[i] = compare(duel, &list->items[i], table);
+    TRY(table_close(table));
+    for (size_t i = 0; i < sizeof groups / sizeof groups[0]; i++)
+        summarize(duel, groups[i]);
+    return CKTUNE_OK;
+}
+
+int main(int argc, char **argv)
+{
+    struct options options;
+    struct duel duel = {0};
+    cktune_status status =
+        options_parse(argc - 1, argv + 1, TARGET_OPTIONS, OPTION(PROBLEMS), &options);
+    if (status == CKTUNE_OK)
+        status = hold(&options, &duel);
+    gpu_trials_close(duel.trials);
+    compile_pool_close(duel.pool);
+    for (int side = 0; side < SIDES; side++) {
+        cktune_unbind(duel.bindings[side]);
+        cktune_close(duel.databases[side]);
+    }
+    free(duel.speeds);
+    workload_free(&duel.workload);
+    options_free(&options);
+    return status == CKTUNE_OK ? EXIT_DONE : complain(EXIT_WRONG_CALL);
+}
