@@ -34,8 +34,8 @@ def parse_options() -> Namespace:
     add("--op", action="append", help="only the rows of this operation; may be repeated")
     add("--csv", type=Path, help="also write every figure, and each instance, to this file")
     add("--between", action="store_true", help="also time with a PyTorch kernel after each call")
-    add("--seconds", type=float, default=0.25, help="of timing for each row (default: 0.25)")
-    add("--timeout", type=float, default=120, help="seconds for each row (default: 120)")
+    add("--seconds", type=float, default=0.1, help="of timing for each row (default: 0.1)")
+    add("--timeout", type=float, default=60, help="seconds for each row (default: 60)")
     add("--device", type=int, default=0, help="the GPU's number (default: 0)")
     add(
         "--vendor-times",

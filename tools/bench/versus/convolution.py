@@ -98,4 +98,10 @@ class Convolution(Case):
             torch.backends.cudnn.enabled = True
 
     def baselines(self, operands: Operands) -> Sequence[Call]:
-        return [lambda: self.convolve(operands)]
+        calls: list[Call] = [lambda: self.convolve(operands)]
+        if self.row.activation == "relu" and self.left == self.right:
+            fused = "miopen_convolution_relu" if torch.version.hip else "cudnn_convolution_relu"
+            geometry = (self.stride, self.left, self.dilation, self.groups)
+            convolve = getattr(torch, fused)
+            calls.insert(0, lambda: convolve(operands.a, operands.b, operands.bias, *geometry))
+        return calls

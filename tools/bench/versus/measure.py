@@ -90,10 +90,12 @@ class Bench:
 
     @cached_property
     def bytes_per_us(self) -> float:
-        """Of a copy, counting what it reads and what it writes."""
+        """Of a copy, counting what it reads and what it writes. In a graph a plain copy may go to
+        a copy engine, which is slower than a kernel."""
         source = torch.randn(4 * self.clock.cache_bytes, device=self.clock.device)
         target = torch.empty_like(source)
-        return float(2 * source.nbytes / self.time_alone(lambda: target.copy_(source)))
+        copies = (lambda: target.copy_(source), lambda: torch.neg(source, out=target))
+        return float(2 * source.nbytes / min(map(self.time_alone, copies)))
 
     def flops_per_us(self, dtype: str) -> float:
         """The vendor's rate on a large product of a type that is as wide."""
