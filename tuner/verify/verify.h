@@ -44,20 +44,25 @@ struct verdict {
     char message[VERDICT_BYTES]; /* one line, with the report in words; empty if verified */
 };
 
+struct verdict verdict_of(enum outcome_kind kind, const char *message);
+
 /* The source of the kernels that fill, compute the reference and compare on a GPU. */
-const char *verifier_source(const struct architecture *architecture);
+void verifier_source(const struct architecture *architecture, char text[SOURCE_BYTES]);
 
 struct verifier_options {
     uint64_t seed;
 
     /* verifier_source(), compiled for the device and loaded there; it must outlive the verifier.
-     * NULL does that work on the host, for a device whose memory is the host's: the emulator. */
+     * NULL does that work on the host, for the emulator. */
     void *module;
 
     void *stream;
 
     /* Only some blocks of a launch run, so an element that nothing wrote is not wrong. */
     bool sampled;
+
+    bool in_place;    /* C is D */
+    int offset_bytes; /* of each tensor from a multiple of 256, to try an instance's alignment */
 };
 
 struct verifier;

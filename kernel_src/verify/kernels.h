@@ -1,0 +1,154 @@
+/* The verifier's kernels. Each is a loop over its work, so that a grid of any size does it all. */
+#pragma once
+
+#include "verify/compare.h"
+#include "verify/fill.h"
+#include "verify/reference.h"
+
+DEVICE int64 grid_thread()
+{
+    return (int64)block_index() * THREADS + thread_index();
+}
+
+KERNEL(cktune_fill, fill, THREADS, 1)
+{
+    const region &lines = arguments.region;
+    const int64 runs = (lines.length + FILL_RUN - 1) / FILL_RUN;
+    for (int64 run = grid_thread() / FILL_LANES; run < lines.matrices * lines.lines * runs;
+         run += arguments.blocks * (THREADS / FILL_LANES)) {
+        const int64 start = line_start(&lines, run / runs), first = run % runs * FILL_RUN;
+        const int64 end = first + FILL_RUN < lines.length ? first + FILL_RUN : lines.length;
+        fill_places(&arguments, start + first + thread_index() % FILL_LANES, start + end, FILL_LANES);
+    }
+}
+
+/* The threads of a block are a square. Each has SHARE x SHARE sums, and brings SHARE rows of each
+ * operand, at one depth, to shared memory. */
+constexpr int SIDE = REFERENCE_STEP, SHARE = REFERENCE_TILE / SIDE;
+static_assert(SIDE * SIDE == THREADS && SHARE == 4, "a thread's share is one packet");
+
+/* Sums move from fp32 to fp64 after this many terms, which is exact even for int8. */
+constexpr int STRETCH = 4 * REFERENCE_STEP;
+
+struct carrier {
+    const operand &from;
+    spot rows[SHARE];
+    int64 offsets[SHARE], scale;
+    uint32 words[SHARE];
+
+    /* Rows past the end repeat the last, and their sums are dropped. */
+    MEMBER void start(int64 member, int64 first, int64 count)
+    {
+        first += thread_index() / SIDE * SHARE;
+        UNROLL
+        for (int i = 0; i < SHARE; i++)
+            rows[i] = outer_spot(&from, member, first + i < count ? first + i : count - 1);
+    }
+
+    MEMBER void fetch(int64 first, int64 count)
+    {
+        const int64 index = first + thread_index() % SIDE;
+        const spot depth = depth_spot(&from, index < count ? index : 0);
+        scale = depth.scale;
+        UNROLL
+        for (int i = 0; i < SHARE; i++) {
+            offsets[i] = index < count ? find_element(&from, rows[i], depth) : -1;
+            words[i] = fetch_element(&from, offsets[i]);
+        }
+    }
+
+    MEMBER void put(uint32 tile) const
+    {
+        packet<16> values;
+        UNROLL
+        for (int i = 0; i < SHARE; i++)
+            values.word[i] =
+                float_bits(scaled_element(&from, offsets[i], words[i], rows[i].scale + scale));
+        shared_write(tile + thread_index() % SIDE * REFERENCE_PITCH + thread_index() / SIDE * 16,
+                     values);
+    }
+};
+
+DEVICE void multiply_step(float (&sums)[SHARE * SHARE], uint32 tile_a, uint32 tile_b)
+{
+    UNROLL
+    for (int depth = 0; depth < REFERENCE_STEP; depth++) {
+        const uint32 line = depth * REFERENCE_PITCH;
+        const packet<16> a = shared_read<16>(tile_a + line + thread_index() / SIDE * 16);
+        const packet<16> b = shared_read<16>(tile_b + line + thread_index() % SIDE * 16);
+        UNROLL
+        for (int i = 0; i < SHARE * SHARE; i++)
+            sums[i] =
+                multiply_add(bits_float(a.word[i / SHARE]), bits_float(b.word[i % SHARE]), sums[i]);
+    }
+}
+
+DEVICE void sum_tile(const reference &product, int64 member, int64 row, int64 column, uint32 shared,
+                     double (&sums)[SHARE * SHARE])
+{
+    const uint32 tile_a = shared, tile_b = shared + REFERENCE_SHARED / 2;
+    carrier a = {product.a}, b = {product.b};
+    a.start(member, row, product.rows);
+    b.start(member, column, product.columns);
+    for (int64 depth = 0; depth < product.depth;) {
+        float stretch[SHARE * SHARE] = {};
+        do {
+            a.fetch(depth, product.depth);
+            b.fetch(depth, product.depth);
+            block_barrier();
+            a.put(tile_a);
+            b.put(tile_b);
+            block_barrier();
+            multiply_step(stretch, tile_a, tile_b);
+            depth += REFERENCE_STEP;
+        } while (depth < product.depth && depth % STRETCH != 0);
+        UNROLL
+        for (int i = 0; i < SHARE * SHARE; i++)
+            sums[i] += stretch[i];
+    }
+}
+
+KERNEL(cktune_reference, reference, THREADS, 2)
+{
+    SHARED_MEMORY(shared, REFERENCE_SHARED);
+    const int64 down = (arguments.rows + REFERENCE_TILE - 1) / REFERENCE_TILE;
+    const int64 across = (arguments.columns + REFERENCE_TILE - 1) / REFERENCE_TILE;
+    bool live = false;
+    for (int64 tile = block_index(); tile < arguments.members * down * across;
+         tile += arguments.blocks) {
+        const int64 member = tile % arguments.members, corner = tile / arguments.members;
+        const int64 top = corner / across * REFERENCE_TILE, left = corner % across * REFERENCE_TILE;
+        double sums[SHARE * SHARE] = {};
+        sum_tile(arguments, member, top, left, shared, sums);
+        NO_UNROLL
+        for (int i = 0; i < SHARE * SHARE; i++) {
+            const int64 row = top + thread_index() / SIDE * SHARE + i / SHARE;
+            const int64 column = left + thread_index() % SIDE * SHARE + i % SHARE;
+            live |= sums[i] != 0;
+            if (row < arguments.rows && column < arguments.columns)
+                store_expected(&arguments, member, row, column, sums[i]);
+        }
+    }
+    if (live)
+        store_bytes(arguments.live, 4, 1);
+}
+
+KERNEL(cktune_compare, comparison, THREADS, 1)
+{
+    tally found = {};
+    for (int64 at = grid_thread() * COMPARE_BYTES; at < arguments.bytes;
+         at += arguments.blocks * THREADS * COMPARE_BYTES) {
+        const packet<COMPARE_BYTES> output = global_read<COMPARE_BYTES>(arguments.output + at);
+        const packet<COMPARE_BYTES> expected = global_read<COMPARE_BYTES>(arguments.expected + at);
+        UNROLL
+        for (int i = 0; i < COMPARE_BYTES / 4; i++)
+            compare_word(&arguments, at / 4 + i, output.word[i], expected.word[i], &found);
+    }
+    if (found.wrong_elements == 0 && found.stray_bytes == 0)
+        return;
+    const auto words = __builtin_bit_cast(packet<sizeof found>, found);
+    char *to = arguments.tallies + atomic_add(arguments.tally_count, 1) * sizeof found;
+    UNROLL
+    for (int i = 0; i < (int)sizeof found / 4; i++)
+        store_bytes(to + 4 * i, 4, words.word[i]);
+}

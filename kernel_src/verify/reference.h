@@ -1,0 +1,181 @@
+/* The reference: every operation as a sum over `depth` of A(row, depth) B(column, depth).
+ *
+ * An index is read as digits, each with a stride in the tensor, so layouts, batches, packing and the
+ * directions of a convolution are all data here (tuner/verify/reference.c writes it). */
+#pragma once
+
+#include "format.h"
+
+#define SPATIAL_AXES 3
+#define DIGITS (1 + SPATIAL_AXES)
+
+/* The fastest digit comes first, and the last of the `digits` has no bound. */
+struct walk {
+    int digits;
+    int weight[SPATIAL_AXES]; /* of digit i + 1 in coordinate i of a window */
+    int64 size[DIGITS], stride[DIGITS];
+};
+
+/* A tensor that a convolution slides over. Its coordinate is (origin + the weighted digits of both
+ * indices) / divisor, and it is zero where that is no whole number or lies outside. */
+struct window {
+    int rank;
+    int origin[SPATIAL_AXES], divisor[SPATIAL_AXES], extent[SPATIAL_AXES];
+    int64 stride[SPATIAL_AXES];
+};
+
+/* Offsets and strides count elements. */
+struct tensor {
+    char *memory; /* null if there is none */
+    int64 first, member_stride;
+    struct format format;
+};
+
+struct operand {
+    struct tensor values, scales;
+    struct walk outer, depth;
+    struct window window;
+    int64 scale_rows, scale_depth; /* that one scale covers */
+    int64 scale_row_stride, scale_depth_stride;
+};
+
+enum curve { CURVE_NONE, CURVE_RELU, CURVE_GELU, CURVE_SILU };
+
+#define REFERENCE_TILE 64
+#define REFERENCE_STEP 16
+#define REFERENCE_PITCH (4 * REFERENCE_TILE + 16) /* bytes for each depth, in shared memory */
+#define REFERENCE_SHARED (2 * REFERENCE_STEP * REFERENCE_PITCH)
+
+/* `members` products of one size. */
+struct reference {
+    int64 members, rows, columns, depth;
+    struct operand a, b;
+    struct tensor bias, d;
+    const char *c; /* laid out like D; null if beta is 0 */
+    struct walk d_rows, d_columns;
+    float alpha, beta;
+    int curve;
+    char *live; /* a word that is set if any sum is not zero */
+    int64 blocks;
+};
+
+/* What one index contributes to finding an element and its scale. */
+struct spot {
+    int64 offset, scale;
+    int at[SPATIAL_AXES];
+};
+
+COMMON struct spot follow(const struct walk *walk, int64 index)
+{
+    struct spot spot = {0};
+    UNROLL
+    for (int i = 0; i < DIGITS; i++) {
+        int64 rest = i + 1 < walk->digits ? index / walk->size[i] : 0;
+        int64 digit = index - rest * walk->size[i];
+        spot.offset += digit * walk->stride[i];
+        if (i > 0)
+            spot.at[i - 1] = (int)digit * walk->weight[i - 1];
+        index = rest;
+    }
+    return spot;
+}
+
+COMMON int64 member_start(const struct tensor *tensor, int64 member)
+{
+    return tensor->first + member * tensor->member_stride;
+}
+
+COMMON struct spot outer_spot(const struct operand *operand, int64 member, int64 index)
+{
+    struct spot spot = follow(&operand->outer, index);
+    spot.offset += member_start(&operand->values, member);
+    if (operand->scales.memory)
+        spot.scale = member_start(&operand->scales, member) +
+                     index / operand->scale_rows * operand->scale_row_stride;
+    return spot;
+}
+
+COMMON struct spot depth_spot(const struct operand *operand, int64 index)
+{
+    struct spot spot = follow(&operand->depth, index);
+    if (operand->scales.memory)
+        spot.scale = index / operand->scale_depth * operand->scale_depth_stride;
+    return spot;
+}
+
+/* The element's offset, or -1 where the operand is zero. */
+COMMON int64 find_element(const struct operand *operand, struct spot outer, struct spot depth)
+{
+    const struct window *window = &operand->window;
+    int64 offset = outer.offset + depth.offset;
+    if (window->rank == 0)
+        return offset;
+    bool inside = true;
+    UNROLL
+    for (int i = 0; i < SPATIAL_AXES; i++) {
+        int at = window->origin[i] + outer.at[i] + depth.at[i];
+        if (window->divisor[i] > 1)
+            at = at % window->divisor[i] == 0 ? at / window->divisor[i] : -1;
+        inside = inside && at >= 0 && at < window->extent[i];
+        offset += at * window->stride[i];
+    }
+    return inside ? offset : -1;
+}
+
+COMMON uint32 read_code(const struct format *format, const char *memory, int64 element)
+{
+    return code_in(format, word_of(format, memory, element), (uint32)element);
+}
+
+/* Reading is in two halves, so that a GPU can have many reads in flight. */
+COMMON uint32 fetch_element(const struct operand *operand, int64 offset)
+{
+    return word_of(&operand->values.format, operand->values.memory, offset < 0 ? 0 : offset);
+}
+
+COMMON float scaled_element(const struct operand *operand, int64 offset, uint32 word, int64 scale)
+{
+    const struct tensor *values = &operand->values;
+    const struct tensor *scales = &operand->scales;
+    float value = decode_finite(&values->format, code_in(&values->format, word, (uint32)offset));
+    if (scales->memory)
+        value *= decode_finite(&scales->format, read_code(&scales->format, scales->memory, scale));
+    return offset < 0 ? 0 : value;
+}
+
+/* e^x is (e^(x / 1024))^1024, and the series is short for so small an argument. */
+COMMON double sigmoid(double x)
+{
+    double small = (x > 100 ? -100 : x < -100 ? 100 : -x) / 1024;
+    double power = 1;
+    for (int term = 8; term > 0; term--)
+        power = 1 + power * small * (1.0 / term);
+    for (int i = 0; i < 10; i++)
+        power *= power;
+    return 1 / (1 + power);
+}
+
+COMMON double bend(int curve, double x)
+{
+    if (curve == CURVE_NONE || curve == CURVE_RELU)
+        return curve == CURVE_RELU && x < 0 ? 0 : x;
+    double tanh_argument = 0.7978845608028654 * (x + 0.044715 * x * x * x);
+    return x * sigmoid(curve == CURVE_GELU ? 2 * tanh_argument : x);
+}
+
+COMMON void store_expected(const struct reference *reference, int64 member, int64 row, int64 column,
+                           double sum)
+{
+    const struct format *format = &reference->d.format;
+    const struct tensor *bias = &reference->bias;
+    int64 offset = member_start(&reference->d, member) + follow(&reference->d_rows, row).offset +
+                   follow(&reference->d_columns, column).offset;
+    double value = reference->alpha * sum;
+    if (reference->c)
+        value += reference->beta * decode(format, read_code(format, reference->c, offset));
+    if (bias->memory)
+        value +=
+            decode(format, read_code(format, bias->memory, member_start(bias, member) + column));
+    store_bytes(reference->d.memory + offset * (format->bits / 8), format->bits / 8,
+                encode(format, bend(reference->curve, value)));
+}

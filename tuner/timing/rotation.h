@@ -1,0 +1,34 @@
+/* Copies of a problem's A, B and D, so that no call finds its data in the cache. */
+#pragma once
+
+#include "tuner/verify/verifier.h"
+
+#define MOST_COPIES 64
+
+struct rotation_plan {
+    int64_t copies;
+
+    /* Where so many copies are still too little, this much is read between graphs; else 0. */
+    int64_t ballast_bytes;
+};
+
+/* For a problem that touches `dense_bytes` in allocations of `allocated_bytes`. */
+struct rotation_plan rotation_plan(int64_t dense_bytes, int64_t allocated_bytes,
+                                   int64_t cache_bytes);
+
+struct rotation {
+    struct verifier *verifier;
+    struct rotation_plan plan;
+    char *memory; /* all copies but the first, which is the verifier's own; then the ballast */
+    int64_t copy_bytes;
+};
+
+/* Close the result after a failure too. */
+cktune_status rotation_open(struct verifier *verifier, struct rotation *out);
+void rotation_close(struct rotation *rotation);
+
+/* The buffers of D = A B for a call. Valid until the next call. */
+cktune_buffers rotation_buffers(const struct rotation *rotation, int64_t call);
+
+/* Queues the reading of the ballast. */
+cktune_status rotation_sweep(const struct rotation *rotation);

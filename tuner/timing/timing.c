@@ -1,0 +1,238 @@
+/* Captures calls in graphs, and replays those between events. */
+#include "tuner/timing/timing.h"
+
+#include "src/driver/driver.h"
+#include "src/numbers.h"
+#include "tuner/timing/rotation.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* A graph runs for about this long, so that the cost of starting it is lost in it. */
+#define GRAPH_US 400.0
+#define MOST_CALLS 32
+
+/* A lone launch takes up to this much longer than one in a graph. */
+#define LONE_LAUNCH_US 30.0
+
+/* Past these multiples of the rival's time, one launch or the first rounds are enough. */
+#define HOPELESS 2.0
+#define BEHIND 1.15
+
+#define FIRST_ROUNDS 3
+#define MOST_ROUNDS 40
+
+/* The time that is spent on one runner, within a least and a most count of rounds. */
+static const struct effort {
+    double time_us;
+    int64_t least, most;
+} search_effort = {4e3, 2, 8}, race_effort = {30e3, 10, MOST_ROUNDS};
+
+struct timer {
+    struct verifier *verifier;
+    struct device *device;
+    void *stream;
+    struct rotation rotation;
+    void *events[2 * MOST_RUNNERS * MOST_ROUNDS]; /* each made when it is first needed */
+};
+
+struct track {
+    void *graph;
+    int64_t calls;
+    double lone_us;
+    double samples_us[MOST_ROUNDS];
+    size_t sample_count;
+};
+
+static int compare_samples(const void *a, const void *b)
+{
+    double left = *(const double *)a;
+    double right = *(const double *)b;
+    return (left > right) - (left < right);
+}
+
+static double quantile(const double *sorted, size_t count, double share)
+{
+    double place = share * (double)(count - 1);
+    double below = sorted[(size_t)floor(place)];
+    return below + (place - floor(place)) * (sorted[(size_t)ceil(place)] - below);
+}
+
+struct timing timing_of_samples(double *samples_us, size_t count)
+{
+    qsort(samples_us, count, sizeof *samples_us, compare_samples);
+    return (struct timing){
+        quantile(samples_us, count, 0.5),
+        (quantile(samples_us, count, 0.75) - quantile(samples_us, count, 0.25)) / 2};
+}
+
+cktune_status timer_open(struct verifier *verifier, struct timer **out)
+{
+    struct timer *timer = calloc(1, sizeof *timer);
+    *out = NULL;
+    if (!timer)
+        return out_of_memory();
+    timer->verifier = verifier;
+    timer->device = verifier->device;
+    timer->stream = verifier->options.stream;
+    cktune_status status = rotation_open(verifier, &timer->rotation);
+    if (status == CKTUNE_OK)
+        *out = timer;
+    else
+        timer_close(timer);
+    return status;
+}
+
+void timer_close(struct timer *timer)
+{
+    if (!timer)
+        return;
+    for (size_t i = 0; i < COUNT_OF(timer->events); i++)
+        driver_event_destroy(timer->device, timer->events[i]);
+    rotation_close(&timer->rotation);
+    free(timer);
+}
+
+static cktune_status mark(struct timer *timer, size_t event)
+{
+    if (!timer->events[event])
+        TRY(driver_event_create(timer->device, &timer->events[event]));
+    return driver_event_record(timer->device, timer->events[event], timer->stream);
+}
+
+static cktune_status elapsed_us(const struct timer *timer, size_t turn, double *time_us)
+{
+    return driver_elapsed_us(timer->device, timer->events[2 * turn], timer->events[2 * turn + 1],
+                             time_us);
+}
+
+static cktune_status queue_calls(struct timer *timer, struct runner runner, int64_t count)
+{
+    TRY(verifier_reserve(timer->verifier, runner.instance));
+    for (int64_t call = 0; call < count; call++) {
+        cktune_buffers buffers = rotation_buffers(&timer->rotation, call);
+        TRY(launch(runner.kernel, runner.instance, &timer->verifier->problem, &buffers,
+                   timer->stream));
+    }
+    return CKTUNE_OK;
+}
+
+static cktune_status time_lone_launch(struct timer *timer, struct runner runner, struct track *track)
+{
+    TRY(verifier_reserve(timer->verifier, runner.instance));
+    TRY(mark(timer, 0));
+    TRY(queue_calls(timer, runner, 1));
+    TRY(mark(timer, 1));
+    return elapsed_us(timer, 0, &track->lone_us);
+}
+
+/* A graph goes through the copies a whole number of times, and only once if there is ballast. */
+static cktune_status capture(struct timer *timer, struct runner runner, double call_us,
+                             struct track *track)
+{
+    struct rotation_plan plan = timer->rotation.plan;
+    int64_t wanted = (int64_t)ceil(fmin(GRAPH_US / fmax(call_us, 1), MOST_CALLS));
+    track->calls = plan.ballast_bytes ? plan.copies : round_up(wanted, plan.copies);
+    TRY(driver_capture_begin(timer->device, timer->stream));
+    cktune_status status = queue_calls(timer, runner, track->calls);
+    cktune_status ended = driver_capture_end(timer->device, timer->stream, &track->graph);
+    return status == CKTUNE_OK ? ended : status;
+}
+
+/* The order turns around from round to round, so that each runner has each neighbour. */
+static size_t runner_in_turn(size_t turn, size_t count)
+{
+    return turn / count % 2 ? count - 1 - turn % count : turn % count;
+}
+
+/* All is queued before anything is waited for, behind a round that warms up: the GPU never waits
+ * for the host between two events. */
+static cktune_status run_rounds(struct timer *timer, struct track *tracks, size_t count,
+                                int64_t rounds)
+{
+    size_t turns = (size_t)rounds * count;
+    for (size_t i = 0; i < count; i++)
+        TRY(driver_graph_launch(timer->device, tracks[i].graph, timer->stream));
+    for (size_t turn = 0; turn < turns; turn++) {
+        TRY(rotation_sweep(&timer->rotation));
+        TRY(mark(timer, 2 * turn));
+        TRY(driver_graph_launch(timer->device, tracks[runner_in_turn(turn, count)].graph,
+                                timer->stream));
+        TRY(mark(timer, 2 * turn + 1));
+    }
+    for (size_t turn = 0; turn < turns; turn++) {
+        struct track *track = &tracks[runner_in_turn(turn, count)];
+        double time_us = 0;
+        TRY(elapsed_us(timer, turn, &time_us));
+        track->samples_us[track->sample_count++] = time_us / (double)track->calls;
+    }
+    return CKTUNE_OK;
+}
+
+static int64_t rounds_for(const struct effort *effort, double graph_us)
+{
+    double rounds = fmin(effort->time_us / fmax(graph_us, 1), (double)effort->most);
+    return larger(effort->least, (int64_t)rounds);
+}
+
+static cktune_status measure(struct timer *timer, struct runner runner, double rival_us,
+                             struct track *track, struct timing *out)
+{
+    TRY(time_lone_launch(timer, runner, track));
+    bool rivalled = rival_us > 0;
+    if (rivalled && track->lone_us > HOPELESS * rival_us + LONE_LAUNCH_US) {
+        /* Once more, as the host may have been held up between the events. */
+        double first_us = track->lone_us;
+        TRY(time_lone_launch(timer, runner, track));
+        *out = (struct timing){fmin(first_us, track->lone_us), fabs(first_us - track->lone_us), true};
+        if (out->time_us > HOPELESS * rival_us + LONE_LAUNCH_US)
+            return CKTUNE_OK;
+    }
+    TRY(capture(timer, runner, track->lone_us, track));
+    TRY(run_rounds(timer, track, 1, FIRST_ROUNDS));
+    *out = timing_of_samples(track->samples_us, track->sample_count);
+    out->cut_short = rivalled && out->time_us - out->spread_us > BEHIND * rival_us;
+    if (out->cut_short)
+        return CKTUNE_OK;
+    TRY(run_rounds(timer, track, 1, rounds_for(&search_effort, out->time_us * (double)track->calls)));
+    *out = timing_of_samples(track->samples_us, track->sample_count);
+    return CKTUNE_OK;
+}
+
+cktune_status timer_measure(struct timer *timer, struct runner runner, double rival_us,
+                            struct timing *out)
+{
+    struct track track = {0};
+    cktune_status status = measure(timer, runner, rival_us, &track, out);
+    driver_graph_destroy(timer->device, track.graph);
+    return status;
+}
+
+/* The lone launches also grow the workspace to its largest before any graph holds its address. All
+ * graphs have the same count of calls, so the cost of starting one falls on all alike. */
+static cktune_status race(struct timer *timer, const struct runner *runners, struct track *tracks,
+                          size_t count)
+{
+    double fastest_us = INFINITY;
+    for (size_t i = 0; i < count; i++) {
+        TRY(time_lone_launch(timer, runners[i], &tracks[i]));
+        fastest_us = fmin(fastest_us, tracks[i].lone_us);
+    }
+    for (size_t i = 0; i < count; i++)
+        TRY(capture(timer, runners[i], fastest_us, &tracks[i]));
+    return run_rounds(timer, tracks, count,
+                      rounds_for(&race_effort, fastest_us * (double)tracks[0].calls));
+}
+
+cktune_status timer_race(struct timer *timer, const struct runner *runners, size_t count,
+                         struct timing *out)
+{
+    struct track tracks[MOST_RUNNERS] = {0};
+    cktune_status status = count > 0 ? race(timer, runners, tracks, count) : CKTUNE_OK;
+    for (size_t i = 0; i < count; i++) {
+        if (status == CKTUNE_OK)
+            out[i] = timing_of_samples(tracks[i].samples_us, tracks[i].sample_count);
+        driver_graph_destroy(timer->device, tracks[i].graph);
+    }
+    return status;
+}

@@ -1,0 +1,193 @@
+/* Fills, computes the reference and compares on the host. Only the lines of an input are written
+ * and uploaded, so a huge leading dimension costs nothing. */
+#include "src/numbers.h"
+#include "tuner/verify/engine.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#define WORD_SLACK 4 /* an element is read as part of a word */
+
+/* Terms that are summed side by side in fp32, and how many before they move to fp64. */
+#define LANES 16
+#define STRETCH 256
+
+#define PANEL_ROWS 16
+#define CHUNK_BYTES 65536
+
+struct host_engine {
+    struct engine engine;
+    bool live;
+};
+
+static cktune_status allocate(struct engine *engine, int64_t bytes, bool shared, struct buffer *out)
+{
+    struct device *device = engine->device;
+    void *work = mmap(NULL, (size_t)bytes + WORD_SLACK, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    *out = (struct buffer){work == MAP_FAILED ? NULL : work, .bytes = bytes};
+    if (!out->work)
+        return out_of_memory();
+    return shared ? device->calls->allocate(device, (size_t)bytes, (void **)&out->device)
+                  : CKTUNE_OK;
+}
+
+static void release(struct engine *engine, struct buffer *buffer)
+{
+    if (buffer->work)
+        (void)munmap(buffer->work, (size_t)buffer->bytes + WORD_SLACK);
+    if (buffer->device)
+        engine->device->calls->release(engine->device, buffer->device);
+    *buffer = (struct buffer){0};
+}
+
+static cktune_status poison(struct engine *engine, const struct buffer *buffer, uint8_t byte)
+{
+    struct device *device = engine->device;
+    if (buffer->device)
+        return device->calls->fill(device, buffer->device, byte, (size_t)buffer->bytes, NULL);
+    memset(buffer->work, byte, (size_t)buffer->bytes);
+    return CKTUNE_OK;
+}
+
+static cktune_status fill_lines(struct engine *engine, const struct buffer *buffer, struct fill fill)
+{
+    const struct region *region = &fill.region;
+    int64_t bytes = place_bytes(&fill.format);
+    fill.memory = buffer->work;
+    for (int64_t line = 0; line < region->matrices * region->lines; line++) {
+        int64_t start = line_start(region, line);
+        fill_places(&fill, start, start + region->length, 1);
+        TRY(engine->device->calls->upload(engine->device, buffer->device + start * bytes,
+                                          buffer->work + start * bytes,
+                                          (size_t)(region->length * bytes)));
+    }
+    return CKTUNE_OK;
+}
+
+/* Rows of an operand as plain floats, each padded with zeros to whole LANES. */
+struct panel {
+    const struct operand *operand;
+    int64_t depth, pitch;
+    struct spot *spots; /* one for each depth */
+    float *values;
+};
+
+static bool panel_open(const struct operand *operand, int64_t rows, int64_t depth, struct panel *out)
+{
+    *out = (struct panel){operand, depth, round_up(depth, LANES)};
+    out->spots = calloc((size_t)depth + 1, sizeof *out->spots);
+    out->values = calloc((size_t)(rows * out->pitch) + 1, sizeof *out->values);
+    for (int64_t i = 0; out->spots && i < depth; i++)
+        out->spots[i] = depth_spot(operand, i);
+    return out->spots && out->values;
+}
+
+static void panel_close(struct panel *panel)
+{
+    free(panel->spots);
+    free(panel->values);
+}
+
+static void panel_gather(struct panel *panel, int64_t member, int64_t first, int64_t rows)
+{
+    const struct operand operand = *panel->operand;
+    for (int64_t row = 0; row < rows; row++) {
+        struct spot outer = outer_spot(&operand, member, first + row);
+        float *to = panel->values + row * panel->pitch;
+        for (int64_t i = 0; i < panel->depth; i++) {
+            int64_t offset = find_element(&operand, outer, panel->spots[i]);
+            to[i] = scaled_element(&operand, offset, fetch_element(&operand, offset),
+                                   outer.scale + panel->spots[i].scale);
+        }
+    }
+}
+
+/* Unsanitized, as it is nearly all of the reference's time. */
+__attribute__((no_sanitize("address", "undefined"))) static double
+dot(const float *a, const float *b, int64_t length)
+{
+    typedef float quad __attribute__((vector_size(4 * sizeof(float)), aligned(sizeof(float))));
+    double sum = 0;
+    for (int64_t first = 0; first < length; first += STRETCH) {
+        quad lanes[LANES / 4] = {0};
+        int64_t end = first + STRETCH < length ? first + STRETCH : length;
+        for (int64_t at = first; at < end; at += LANES)
+            for (int i = 0; i < LANES / 4; i++)
+                lanes[i] += ((const quad *)(a + at))[i] * ((const quad *)(b + at))[i];
+        quad all = lanes[0] + lanes[1] + lanes[2] + lanes[3];
+        sum += (double)all[0] + all[1] + all[2] + all[3];
+    }
+    return sum;
+}
+
+/* Returns whether any sum is not zero. */
+static bool multiply(const struct reference *reference, int64_t member, struct panel *a,
+                     struct panel *b)
+{
+    bool live = false;
+    panel_gather(b, member, 0, reference->columns);
+    for (int64_t top = 0; top < reference->rows; top += PANEL_ROWS) {
+        int64_t rows = smaller(PANEL_ROWS, reference->rows - top);
+        panel_gather(a, member, top, rows);
+        for (int64_t column = 0; column < reference->columns; column++) {
+            for (int64_t row = 0; row < rows; row++) {
+                double sum = dot(a->values + row * a->pitch, b->values + column * b->pitch, a->pitch);
+                live |= sum != 0;
+                store_expected(reference, member, top + row, column, sum);
+            }
+        }
+    }
+    return live;
+}
+
+static cktune_status compute(struct engine *engine, struct reference reference)
+{
+    struct panel a = {0};
+    struct panel b = {0};
+    bool opened = panel_open(&reference.a, PANEL_ROWS, reference.depth, &a) &&
+                  panel_open(&reference.b, reference.columns, reference.depth, &b);
+    for (int64_t member = 0; opened && member < reference.members; member++)
+        ((struct host_engine *)engine)->live |= multiply(&reference, member, &a, &b);
+    panel_close(&a);
+    panel_close(&b);
+    return opened ? CKTUNE_OK : out_of_memory();
+}
+
+static cktune_status is_live(struct engine *engine, bool *live)
+{
+    *live = ((struct host_engine *)engine)->live;
+    return CKTUNE_OK;
+}
+
+static cktune_status compare(struct engine *engine, struct comparison comparison, struct tally *out)
+{
+    char chunk[CHUNK_BYTES];
+    *out = (struct tally){0};
+    for (int64_t first = 0; first < comparison.bytes; first += CHUNK_BYTES) {
+        int64_t bytes = smaller(CHUNK_BYTES, comparison.bytes - first);
+        TRY(engine->device->calls->download(engine->device, chunk, comparison.output + first,
+                                            (size_t)bytes));
+        for (int64_t at = 0; at < bytes; at += 4)
+            compare_word(&comparison, (first + at) / 4, load_word(chunk + at),
+                         load_word(comparison.expected + first + at), out);
+    }
+    return CKTUNE_OK;
+}
+
+static void close_engine(struct engine *engine)
+{
+    free(engine);
+}
+
+cktune_status host_engine_open(struct device *device, struct engine **out)
+{
+    static const struct engine_calls calls = {allocate, release, poison,  fill_lines,
+                                              compute,  is_live, compare, close_engine};
+    struct host_engine *host = calloc(1, sizeof *host);
+    if (!host)
+        return out_of_memory();
+    host->engine = (struct engine){&calls, device};
+    *out = &host->engine;
+    return CKTUNE_OK;
+}

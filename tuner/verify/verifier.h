@@ -1,0 +1,37 @@
+/* Inside a verifier: the steps of a check, for those who launch in their own way. */
+#pragma once
+
+#include "tuner/verify/fixture.h"
+#include "tuner/verify/verify.h"
+
+struct verifier {
+    struct device *device;
+    struct verifier_options options;
+    cktune_problem problem;
+    struct layout layout;
+    struct engine *engine;
+    struct fixture fixtures[DATA_KINDS];
+    bool vacuous; /* the problem has work to do, and yet every sum of the reference is zero */
+
+    struct buffer output;
+    cktune_pointers *groups;
+
+    /* With a guard zone on either side of what the last instance needs. It only grows. */
+    char *workspace;
+    int64_t workspace_capacity, workspace_bytes;
+};
+
+/* Makes room for the instance's workspace, which may move it. */
+cktune_status verifier_reserve(struct verifier *verifier, const struct instance *instance);
+
+/* Valid until the next call of this or of verifier_reserve(). */
+cktune_buffers verifier_buffers(struct verifier *verifier, enum data_kind kind);
+
+/* Queues the poisoning of the output and the workspace. */
+cktune_status verifier_poison(struct verifier *verifier, enum data_kind kind);
+
+/* Waits for the launches, and judges what they have left. */
+cktune_status verifier_judge(struct verifier *verifier, enum data_kind kind, struct verdict *out);
+
+/* The verdict for the error of a load or a launch, whose message is still the thread's. */
+struct verdict verifier_blame(struct verifier *verifier, cktune_status status);
