@@ -25,6 +25,17 @@ void verifier_source(const struct architecture *architecture, char text[SOURCE_B
                    ENGINE_THREADS, architecture->header);
 }
 
+double verifier_tensor_bytes(const cktune_problem *problem)
+{
+    struct layout layout;
+    if (layout_make(problem, 0, &layout) != CKTUNE_OK)
+        return 0;
+    double bytes =
+        (double)layout.bytes[ROLE_A] + (double)layout.bytes[ROLE_B] + (double)layout.bytes[ROLE_D];
+    layout_free(&layout);
+    return bytes;
+}
+
 static cktune_status start(struct verifier *verifier, const cktune_problem *problem)
 {
     const struct verifier_options *options = &verifier->options;

@@ -65,6 +65,9 @@ struct verifier_options {
     int offset_bytes; /* of each tensor from a multiple of 256, to try an instance's alignment */
 };
 
+/* What A, B and D take, or 0 if there is no memory to find out. */
+double verifier_tensor_bytes(const cktune_problem *problem);
+
 struct verifier;
 
 /* Makes the inputs and the reference. The problem is in normal form, and is copied.

@@ -1,0 +1,182 @@
+/* cktune verify: verifies what the library serves, or a sample of each problem's candidates. */
+#include "src/library/served.h"
+#include "src/numbers.h"
+#include "tuner/commands/commands.h"
+#include "tuner/output/results.h"
+#include "tuner/random.h"
+#include "tuner/trial/audit.h"
+#include "tuner/tune/candidates.h"
+#include "tuner/tune/workload.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct plan {
+    const struct options *options;
+    const struct workload *workload;
+    cktune_binding *binding; /* NULL for a sample */
+    struct check *checks;
+    size_t count;
+    size_t without; /* problems that have nothing to verify */
+};
+
+static cktune_status add_check(struct plan *plan, const struct listed_problem *item,
+                               const struct instance *instance)
+{
+    struct check *checks = reallocarray(plan->checks, plan->count + 1, sizeof *checks);
+    if (!checks)
+        return out_of_memory();
+    plan->checks = checks;
+    checks[plan->count++] = (struct check){&item->problem, item, *instance};
+    return CKTUNE_OK;
+}
+
+static cktune_status add_served(struct plan *plan, const struct listed_problem *item)
+{
+    cktune_choice choice = {sizeof choice};
+    TRY(cktune_lookup(plan->binding, &item->problem, NULL, &choice));
+    struct instance instance = served_instance(&choice);
+    TRY(add_check(plan, item, &instance));
+    struct check *check = &plan->checks[plan->count - 1];
+    cktune_status status = served_code(&choice, &check->code, &check->bytes);
+    plan->count -= status != CKTUNE_OK;
+    return status;
+}
+
+/* The model's favourite comes first, and the rest are drawn from all the others. */
+static cktune_status add_sample(struct plan *plan, const struct listed_problem *item)
+{
+    const struct options *options = plan->options;
+    struct random random =
+        random_seeded((uint64_t)options->seed, (uint64_t)(item - plan->workload->list.items));
+    struct candidates all;
+    cktune_status status = candidates_list(&item->problem, &plan->workload->target,
+                                           options->settings, options->setting_count, &all);
+    for (size_t i = 0; status == CKTUNE_OK && i < all.count && i < (size_t)options->sample; i++) {
+        size_t drawn = i == 0 ? 0 : i + random_below(&random, (uint32_t)(all.count - i));
+        status = add_check(plan, item, &all.items[drawn].instance);
+        all.items[drawn] = all.items[i];
+    }
+    candidates_free(&all);
+    return status;
+}
+
+static void add_problems(struct plan *plan)
+{
+    const struct problem_list *list = &plan->workload->list;
+    for (const struct listed_problem *item = list->items; item < list->items + list->count; item++) {
+        if ((plan->binding ? add_served(plan, item) : add_sample(plan, item)) == CKTUNE_OK)
+            continue;
+        char label[LABEL_BYTES];
+        notice("%s: %s", problem_label(item, label), cktune_message());
+        plan->without++;
+    }
+}
+
+struct listing {
+    struct table *table;
+    const struct workload *workload;
+    size_t passed;
+};
+
+static void print_check(void *context, const struct check *check)
+{
+    struct listing *listing = context;
+    const struct workload *workload = listing->workload;
+    bool passed = check->status == CKTUNE_OK && check->verdict.kind == OUTCOME_VERIFIED;
+    const char *place = workload->gpu_count > 0 ? "device" : "emulated";
+    const char *outcome = check->status == CKTUNE_OK ? outcome_names[check->verdict.kind] : "error";
+    char instance[CKTUNE_INSTANCE_BYTES];
+    char splits[24];
+    char label[LABEL_BYTES];
+    instance_print(&check->instance, instance);
+    (void)snprintf(splits, sizeof splits, "%" PRId64,
+                   launch_needs(&check->instance, check->problem, &workload->target).n_splits);
+    problem_table_row(listing->table, check->context,
+                      (const char *[]){instance, passed ? place : NULL, splits, outcome,
+                                       check->verdict.message});
+    if (!passed)
+        notice("%s: %s: %s: %s", problem_label(check->context, label), instance, outcome,
+               check->verdict.message);
+    listing->passed += passed;
+}
+
+static enum exit_status carry_out(const struct plan *plan)
+{
+    static const struct column columns[] = {
+        {"instance"}, {"verified"}, {"n_splits", true}, {"outcome"}, {"message"}};
+    const struct options *options = plan->options;
+    const struct workload *workload = plan->workload;
+    struct listing listing = {.workload = workload};
+    struct audit audit = {&workload->target,
+                          workload->gpu_count > 0 ? workload->ordinals[0] : NO_GPU,
+                          (int)options->jobs,
+                          (uint64_t)options->seed,
+                          print_check,
+                          &listing};
+    if (problem_table_open(stdout, (enum format)options->format, columns, COUNT_OF(columns),
+                           &listing.table) != CKTUNE_OK)
+        return complain(EXIT_PARTLY_DONE);
+    bool failed = audit_run(&audit, plan->checks, plan->count) != CKTUNE_OK;
+    if (failed)
+        complain(EXIT_PARTLY_DONE);
+    if (table_close(listing.table) != CKTUNE_OK)
+        return complain(EXIT_PARTLY_DONE);
+    notice("%zu of %zu instances verified %s %s", listing.passed, plan->count,
+           workload->gpu_count > 0 ? "on" : "in the emulator of",
+           workload->gpu_count > 0 ? workload->gpu.name : workload->target.architecture->name);
+    return failed || listing.passed < plan->count || plan->without > 0 ? EXIT_PARTLY_DONE
+                                                                       : EXIT_DONE;
+}
+
+static cktune_status bind_database(struct plan *plan, cktune_databases **databases)
+{
+    const struct options *options = plan->options;
+    const struct target *target = &plan->workload->target;
+    if (options->sample > 0 && options->db)
+        return failure(CKTUNE_ERROR_ARGUMENT, "give --db or --sample, not both");
+    if (options->sample > 0)
+        return CKTUNE_OK;
+    if (options->setting_count > 0)
+        return failure(CKTUNE_ERROR_ARGUMENT,
+                       "--set and --max-tensor-bytes narrow a sample: add --sample N");
+    TRY(cktune_open(options->db ? options->db : DEFAULT_DATABASE, CKTUNE_OPEN_OWN_ONLY, databases));
+    return cktune_bind_target(*databases, target->architecture->name, target->compute_units,
+                              target->model, &plan->binding);
+}
+
+static enum exit_status run(const struct options *options)
+{
+    struct workload workload;
+    struct plan plan = {options, &workload};
+    cktune_databases *databases = NULL;
+    enum exit_status result;
+    if (workload_read(options, 0, &workload) == CKTUNE_OK &&
+        bind_database(&plan, &databases) == CKTUNE_OK) {
+        add_problems(&plan);
+        result = carry_out(&plan);
+    } else {
+        result = complain(EXIT_WRONG_CALL);
+    }
+    for (size_t i = 0; i < plan.count; i++)
+        free(plan.checks[i].code);
+    free(plan.checks);
+    cktune_unbind(plan.binding);
+    cktune_close(databases);
+    workload_free(&workload);
+    return result;
+}
+
+const struct command verify_command = {
+    .name = "verify",
+    .summary = "Verify what a database serves, or a sample of the candidates",
+    .details = "With a GPU of the architecture, each problem runs there at its full size, and a\n"
+               "database's stored code is what runs. With none, each instance is compiled for the\n"
+               "chip, and its source runs in the emulator on a small twin of the problem.\n"
+               "A sample is the cost model's favourite, and then candidates drawn by --seed.\n"
+               "--db defaults to " DEFAULT_DATABASE ". Nothing is stored.\n",
+    .required = OPTION(PROBLEMS),
+    .optional = TARGET_OPTIONS | COLUMN_OPTIONS | SPACE_OPTIONS | OPTION(DB) | OPTION(SAMPLE) |
+                OPTION(REQUIRE_GPU) | OPTION(SEED) | OPTION(JOBS) | OPTION(FORMAT),
+    .run = run,
+};

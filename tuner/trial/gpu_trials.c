@@ -1,0 +1,206 @@
+/* Trials on a GPU, from the parent's side: keeps a worker alive, and says whose fault a death is. */
+#include "src/driver/driver.h"
+#include "tuner/trial/gpu_worker.h"
+
+#include <stdlib.h>
+
+#define START_LIMIT_S 120.0
+
+/* A candidate gets a few seconds, and time for some tens of calls on a slow GPU. Making the
+ * reference, and a race, get a multiple of that. */
+#define LEAST_LIMIT_S 5.0
+#define LIMIT_FLOPS_PER_S 5e10
+#define LIMIT_BYTES_PER_S 2e8
+#define LONG_TASK_FACTOR 10
+
+const char trial_timing_method[] =
+    "median of graph replays between device events, inputs rotated past the last-level cache";
+
+struct gpu_trials {
+    struct gpu_request request;
+    struct compiled verifier;
+    struct worker worker;
+    double limit_s;
+    char *prepared; /* the key of the problem that the worker holds */
+};
+
+WORKER_ROLE("gpu", serve_gpu)
+
+static void forget_problem(struct gpu_trials *trials)
+{
+    free(trials->prepared);
+    trials->prepared = NULL;
+}
+
+static cktune_status start_worker(struct gpu_trials *trials)
+{
+    struct gpu_request request = trials->request;
+    request.task = GPU_OPEN;
+    struct part parts[] = {{&request, sizeof request},
+                           {trials->verifier.code, trials->verifier.bytes}};
+    forget_problem(trials);
+    TRY(worker_start("gpu", &trials->worker));
+    cktune_status status = ask_worker(&trials->worker, parts, 2, START_LIMIT_S, NULL, 0);
+    if (status != CKTUNE_OK)
+        worker_stop(&trials->worker);
+    return status;
+}
+
+static cktune_status start(struct gpu_trials *trials, struct compile_pool *pool)
+{
+    struct gpu gpu;
+    char source[SOURCE_BYTES];
+    TRY(driver_describe(trials->request.ordinal, &gpu));
+    verifier_source(gpu.target.architecture, source);
+    struct compile_request request = {gpu.target.architecture, COMPILE_FOR_DEVICE, source};
+    cktune_status status = compile_wait(pool, &request, &trials->verifier);
+    if (status != CKTUNE_OK)
+        return failure(status, "cannot compile the verifier: %s", cktune_message());
+    return start_worker(trials);
+}
+
+cktune_status gpu_trials_open(struct compile_pool *pool, int ordinal, uint64_t seed,
+                              struct gpu_trials **out)
+{
+    struct gpu_trials *trials = calloc(1, sizeof *trials);
+    *out = NULL;
+    if (!trials)
+        return out_of_memory();
+    trials->request = (struct gpu_request){.ordinal = ordinal, .seed = seed};
+    cktune_status status = start(trials, pool);
+    if (status == CKTUNE_OK)
+        *out = trials;
+    else
+        gpu_trials_close(trials);
+    return status;
+}
+
+void gpu_trials_close(struct gpu_trials *trials)
+{
+    if (!trials)
+        return;
+    worker_stop(&trials->worker);
+    compiled_free(&trials->verifier);
+    forget_problem(trials);
+    free(trials);
+}
+
+void gpu_trials_limit(struct gpu_trials *trials, double limit_s)
+{
+    trials->limit_s = limit_s;
+}
+
+static double usual_limit_s(const cktune_problem *problem)
+{
+    return LEAST_LIMIT_S + problem_flops(problem) / LIMIT_FLOPS_PER_S +
+           verifier_tensor_bytes(problem) / LIMIT_BYTES_PER_S;
+}
+
+static cktune_status prepare(struct gpu_trials *trials, const cktune_problem *problem)
+{
+    if (trials->worker.fate != WORKER_RUNNING)
+        TRY(start_worker(trials));
+    char *key = problem_key_text(problem);
+    if (!key)
+        return out_of_memory();
+    bool held = trials->prepared && strcmp(key, trials->prepared) == 0;
+    forget_problem(trials);
+    trials->prepared = key;
+    if (held)
+        return CKTUNE_OK;
+
+    struct gpu_request request = {GPU_PREPARE};
+    struct part parts[1 + PROBLEM_PARTS] = {{&request, sizeof request}};
+    problem_to_parts(problem, parts + 1);
+    cktune_status status =
+        ask_worker(&trials->worker, parts, 1 + PROBLEM_PARTS,
+                   trials->limit_s + LONG_TASK_FACTOR * usual_limit_s(problem), NULL, 0);
+    if (status == CKTUNE_OK)
+        return CKTUNE_OK;
+    forget_problem(trials);
+    if (status == CKTUNE_ERROR_MEMORY)
+        return failure(status, "the problem and its reference do not fit in the GPU's memory");
+    return failure(status, "cannot compute the reference: %s", cktune_message());
+}
+
+static cktune_status ask_once(struct gpu_trials *trials, const cktune_problem *problem,
+                              struct gpu_request request, const struct trial_candidate *candidates,
+                              size_t count, struct trial_result *out)
+{
+    struct part parts[1 + 2 * MOST_FINALISTS] = {{&request, sizeof request}};
+    for (size_t i = 0; i < count; i++) {
+        parts[1 + 2 * i] = (struct part){&candidates[i].instance, sizeof candidates[i].instance};
+        parts[2 + 2 * i] = (struct part){candidates[i].code, candidates[i].bytes};
+        out[i] = (struct trial_result){0};
+    }
+    double limit_s = trials->limit_s > 0 ? trials->limit_s : usual_limit_s(problem);
+    if (request.task == GPU_RACE)
+        limit_s *= LONG_TASK_FACTOR;
+
+    TRY(prepare(trials, problem));
+    cktune_status status = ask_worker(&trials->worker, parts, 1 + 2 * count, limit_s, out, count);
+    if (blame_for_fate(&trials->worker, &out->verdict))
+        return CKTUNE_OK;
+    /* A wrong kernel may have written over the inputs or the reference. */
+    if (out->verdict.kind == OUTCOME_WRONG)
+        forget_problem(trials);
+    if (out->verdict.kind == OUTCOME_FAULTED)
+        worker_stop(&trials->worker);
+    return status;
+}
+
+/* An error that is no candidate's fault gets one more try, in a fresh worker. */
+static cktune_status ask(struct gpu_trials *trials, const cktune_problem *problem,
+                         struct gpu_request request, const struct trial_candidate *candidates,
+                         size_t count, struct trial_result *out)
+{
+    cktune_status status = ask_once(trials, problem, request, candidates, count, out);
+    if (status == CKTUNE_OK || status == CKTUNE_ERROR_MEMORY)
+        return status;
+    worker_stop(&trials->worker);
+    return ask_once(trials, problem, request, candidates, count, out);
+}
+
+cktune_status gpu_trial_verify(struct gpu_trials *trials, const cktune_problem *problem,
+                               const struct trial_candidate *candidate, struct trial_result *out)
+{
+    return ask(trials, problem, (struct gpu_request){GPU_VERIFY}, candidate, 1, out);
+}
+
+cktune_status gpu_trial(struct gpu_trials *trials, const cktune_problem *problem,
+                        const struct trial_candidate *candidate, double rival_us,
+                        struct trial_result *out)
+{
+    struct gpu_request request = {GPU_MEASURE, .rival_us = rival_us};
+    return ask(trials, problem, request, candidate, 1, out);
+}
+
+cktune_status gpu_trial_finalists(struct gpu_trials *trials, const cktune_problem *problem,
+                                  const struct trial_candidate *finalists, size_t count,
+                                  struct trial_result *out)
+{
+    const struct gpu_request race = {GPU_RACE};
+    struct trial_candidate runners[MOST_FINALISTS];
+    struct trial_result results[MOST_FINALISTS];
+    size_t runner_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        TRY(gpu_trial_verify(trials, problem, &finalists[i], &out[i]));
+        if (out[i].verdict.kind == OUTCOME_VERIFIED)
+            runners[runner_count++] = finalists[i];
+    }
+    if (runner_count == 0)
+        return CKTUNE_OK;
+    TRY(ask(trials, problem, race, runners, runner_count, results));
+
+    /* If the race broke off, each runs alone, which shows who was at fault. */
+    bool finished = results[0].verdict.kind == OUTCOME_VERIFIED;
+    for (size_t i = 0, runner = 0; i < count; i++) {
+        if (out[i].verdict.kind != OUTCOME_VERIFIED)
+            continue;
+        if (finished)
+            out[i] = results[runner++];
+        else
+            TRY(ask(trials, problem, race, &finalists[i], 1, &out[i]));
+    }
+    return CKTUNE_OK;
+}

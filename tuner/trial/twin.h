@@ -1,0 +1,23 @@
+/* Twins: small problems that take an instance down the same paths as large ones, for the emulator.
+ *
+ * A twin keeps the remainders of each size modulo the tile, the alignment of the strides, the
+ * splits of k and the pieces of the batch. It has few compute units and more tiles than fit them,
+ * and is deep enough for the pipeline to wrap twice. A size that the instance fixes is kept. */
+#pragma once
+
+#include "src/launch.h"
+
+struct twin {
+    cktune_problem problem; /* owns its groups */
+    struct instance instance;
+    struct target target;
+    int64_t sampled_blocks; /* not 0 if it is still too large to run whole */
+};
+
+/* The instance must solve the problem. Release the result with twin_free(). */
+cktune_status twin_make(const cktune_problem *problem, const struct instance *instance,
+                        const struct target *target, struct twin *out);
+void twin_free(struct twin *twin);
+
+/* A target with few enough compute units for small problems to fill them. */
+struct target twin_target(const struct architecture *architecture);

@@ -1,0 +1,202 @@
+/* Shrinks a convolution: its groups, its channels, then its images. The filter, the strides and the
+ * padding stay as they are, and so does each axis's remainder modulo its stride. */
+#include "src/numbers.h"
+#include "tuner/trial/twin_shape.h"
+
+#define MOST_GROUPS 4
+#define MOST_PIECES 8
+#define MOST_IMAGES 64 /* that a piece may be given */
+
+static bool solves(const struct instance *instance, const cktune_problem *problem,
+                   const struct twin *twin)
+{
+    return !instance_rejection(instance, problem, &twin->target);
+}
+
+static bool adopt(cktune_problem problem, struct twin *twin)
+{
+    bool solved = solves(&twin->instance, &problem, twin);
+    if (solved)
+        twin->problem = problem;
+    return solved;
+}
+
+static int64_t taps_of(const cktune_convolution *geometry)
+{
+    int64_t taps = 1;
+    for (int axis = 0; axis < geometry->rank; axis++)
+        taps *= geometry->filter[axis];
+    return taps;
+}
+
+/* The channels in all keep their alignment, and a family that takes groups side by side keeps two
+ * tiles of them. */
+static void shrink_groups(const struct twin_shape *shape, struct twin *twin)
+{
+    const cktune_convolution real = twin->problem.convolution;
+    int64_t in = real.in_channels / real.groups;
+    int64_t out = real.out_channels / real.groups;
+    int64_t least = in == 1 ? 2 * shape->tile[AXIS_N] / larger(out, 16) : 2;
+    for (int64_t groups = larger(least, 2); groups < real.groups; groups++) {
+        cktune_problem problem = twin->problem;
+        problem.convolution.groups = groups;
+        problem.convolution.in_channels = groups * in;
+        problem.convolution.out_channels = groups * out;
+        if (alignment_of(groups, MOST_GROUPS) == alignment_of(real.groups, MOST_GROUPS) &&
+            adopt(problem, twin))
+            return;
+    }
+}
+
+static void shrink_channels(bool of_input, int64_t tile, int64_t tiles, struct twin *twin)
+{
+    for (int extra = 0; extra < TWIN_TRIES; extra++) {
+        cktune_problem problem = twin->problem;
+        cktune_convolution *geometry = &problem.convolution;
+        int64_t *channels = of_input ? &geometry->in_channels : &geometry->out_channels;
+        *channels = geometry->groups * shrunk_size(*channels / geometry->groups, tile, tiles + extra);
+        if (adopt(problem, twin))
+            return;
+    }
+}
+
+/* Sets the least limit that cuts the batch into no more pieces, and says if it gives as many. */
+static bool scale_limit(const cktune_problem *problem, int64_t pieces, const struct twin *twin,
+                        struct instance *instance)
+{
+    int32_t too_low = 0;
+    int32_t enough = INT32_MAX;
+    while (enough - too_low > 1) {
+        instance->max_tensor_bytes = too_low + (enough - too_low) / 2;
+        if (solves(instance, problem, twin) &&
+            launch_needs(instance, problem, &twin->target).n_splits <= pieces)
+            enough = instance->max_tensor_bytes;
+        else
+            too_low = instance->max_tensor_bytes;
+    }
+    instance->max_tensor_bytes = enough;
+    return solves(instance, problem, twin) &&
+           launch_needs(instance, problem, &twin->target).n_splits == pieces;
+}
+
+/* A search over the batch and the output's sizes, for the fewest pixels that will do. */
+struct search {
+    cktune_problem real;
+    struct twin *twin;
+    int64_t tile, pieces;
+    int64_t real_pixels, least_pixels;
+    int64_t best_cost;
+};
+
+/* The same remainder is worth twice the pixels, and the same raggedness eight times. */
+static int64_t cost_of(const struct search *search, int64_t pixels)
+{
+    int64_t remainder = pixels % search->tile;
+    int64_t real_remainder = search->real_pixels % search->tile;
+    return pixels * (remainder == real_remainder ? 1 : !remainder == !real_remainder ? 2 : 16);
+}
+
+static void try_batches(struct search *search, cktune_problem *problem, int64_t image_pixels)
+{
+    int64_t pieces = search->pieces;
+    int64_t uneven = search->real.batch % pieces;
+    for (int64_t images = pieces > 1 ? 1 : smaller(search->real.batch, 2); images <= MOST_IMAGES;
+         images++) {
+        problem->batch = images * pieces + uneven;
+        int64_t pixels = problem->batch * image_pixels;
+        if (problem->batch > search->real.batch || pixels >= search->best_cost)
+            return;
+        if (pixels < search->least_pixels || cost_of(search, pixels) >= search->best_cost)
+            continue;
+        struct instance instance = search->twin->instance;
+        if (pieces > 1 ? scale_limit(problem, pieces, search->twin, &instance)
+                       : solves(&instance, problem, search->twin)) {
+            search->best_cost = cost_of(search, pixels);
+            search->twin->problem = *problem;
+            search->twin->instance = instance;
+        }
+    }
+}
+
+/* The sizes of an axis's output that are tried: a range, and last the real size. The input stays
+ * longer than the filter's reach, so that every tap falls inside it somewhere. */
+struct choices {
+    int64_t least, count, real;
+};
+
+static struct choices choices_for(const cktune_convolution *geometry, int axis)
+{
+    static const int64_t most[CKTUNE_MAX_RANK + 1] = {0, 4096, 96, 24};
+    if (axis >= geometry->rank)
+        return (struct choices){1, 1, 1};
+    int64_t real = convolution_output(geometry, axis);
+    int64_t reach = geometry->dilation[axis] * (geometry->filter[axis] - 1) + 1;
+    int64_t spare = larger(geometry->input[axis] - reach - 1, 0) / geometry->stride[axis];
+    int64_t least = larger(real - spare, smaller(real, 3));
+    return (struct choices){least, smaller(real - least + 1, most[geometry->rank]), real};
+}
+
+static void search_images(struct search *search)
+{
+    const cktune_convolution *real = &search->real.convolution;
+    struct choices choices[CKTUNE_MAX_RANK];
+    int64_t combinations = 1;
+    for (int axis = 0; axis < CKTUNE_MAX_RANK; axis++) {
+        choices[axis] = choices_for(real, axis);
+        combinations *= choices[axis].count;
+    }
+    for (int64_t combination = 0; combination < combinations; combination++) {
+        cktune_problem problem = search->real;
+        int64_t pixels = 1;
+        int64_t rest = combination;
+        for (int axis = (int)real->rank - 1; axis >= 0; axis--) {
+            struct choices from = choices[axis];
+            int64_t pick = rest % from.count;
+            int64_t size = pick + 1 == from.count ? from.real : from.least + pick;
+            problem.convolution.input[axis] -= (from.real - size) * real->stride[axis];
+            pixels *= size;
+            rest /= from.count;
+        }
+        try_batches(search, &problem, pixels);
+    }
+}
+
+static void shrink_images(int64_t tile, int64_t tiles, int64_t pieces, struct twin *twin)
+{
+    const cktune_convolution *geometry = &twin->problem.convolution;
+    struct search search = {twin->problem,       twin,          tile, smaller(pieces, MOST_PIECES),
+                            twin->problem.batch, tile * (tiles - 1) + 1, INT64_MAX};
+    for (int axis = 0; axis < geometry->rank; axis++)
+        search.real_pixels *= convolution_output(geometry, axis);
+
+    /* A limit that cuts the batch must still hold the filter. */
+    int64_t fewer_channels = smaller(geometry->in_channels, geometry->out_channels);
+    if (pieces > 1 && twin->problem.operation != CKTUNE_CONV_BWD_WEIGHT)
+        search.least_pixels =
+            larger(search.least_pixels, search.pieces * taps_of(geometry) * fewer_channels /
+                                            (geometry->groups * geometry->groups));
+    search.least_pixels = smaller(search.least_pixels, search.real_pixels);
+    search_images(&search);
+}
+
+void shrink_convolution(const struct twin_shape *shape, int64_t pieces, struct twin *twin)
+{
+    const cktune_convolution *geometry = &twin->problem.convolution;
+    const int64_t *tile = shape->tile;
+    int64_t taps = taps_of(geometry);
+    int32_t operation = twin->problem.operation;
+    shrink_groups(shape, twin);
+    if (operation == CKTUNE_CONV_BWD_WEIGHT) {
+        int64_t across = shape->tiles > 1 || taps == 1 ? 2 : 1;
+        shrink_channels(false, tile[AXIS_M], shape->tiles > 1 ? 2 : 1, twin);
+        shrink_channels(true, tile[AXIS_N], larger(across, divide_up(shape->tiles, 2 * taps)), twin);
+        shrink_images(tile[AXIS_K], shape->steps, pieces, twin);
+        return;
+    }
+    bool forward = operation == CKTUNE_CONV_FWD;
+    shrink_channels(forward, tile[AXIS_K], larger(2, divide_up(shape->steps, taps)), twin);
+    shrink_channels(!forward, tile[AXIS_N], 2, twin);
+    int64_t columns = (forward ? geometry->out_channels : geometry->in_channels) / geometry->groups;
+    int64_t across = geometry->groups * divide_up(columns, tile[AXIS_N]);
+    shrink_images(tile[AXIS_M], larger(2, divide_up(shape->tiles, across)), pieces, twin);
+}
