@@ -4,6 +4,7 @@
 /* clang-format off */
 const struct command *const commands[] = {
     /* Tuning */
+    &tune_command,
 
     /* Problems */
     &problems_command,
@@ -15,6 +16,7 @@ const struct command *const commands[] = {
     &devices_command,
 
     /* Checks */
+    &verify_command,
 
     /* Databases */
     &lookup_command,
