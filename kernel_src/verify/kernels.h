@@ -18,7 +18,8 @@ KERNEL(cktune_fill, fill, THREADS, 1)
          run += arguments.blocks * (THREADS / FILL_LANES)) {
         const int64 start = line_start(&lines, run / runs), first = run % runs * FILL_RUN;
         const int64 end = first + FILL_RUN < lines.length ? first + FILL_RUN : lines.length;
-        fill_places(&arguments, start + first + thread_index() % FILL_LANES, start + end, FILL_LANES);
+        fill_places(&arguments, start + first + thread_index() % FILL_LANES, start + end,
+                    FILL_LANES);
     }
 }
 

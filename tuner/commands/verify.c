@@ -64,7 +64,8 @@ static cktune_status add_sample(struct plan *plan, const struct listed_problem *
 static void add_problems(struct plan *plan)
 {
     const struct problem_list *list = &plan->workload->list;
-    for (const struct listed_problem *item = list->items; item < list->items + list->count; item++) {
+    for (const struct listed_problem *item = list->items; item < list->items + list->count;
+         item++) {
         if ((plan->binding ? add_served(plan, item) : add_sample(plan, item)) == CKTUNE_OK)
             continue;
         char label[LABEL_BYTES];
@@ -92,9 +93,9 @@ static void print_check(void *context, const struct check *check)
     instance_print(&check->instance, instance);
     (void)snprintf(splits, sizeof splits, "%" PRId64,
                    launch_needs(&check->instance, check->problem, &workload->target).n_splits);
-    problem_table_row(listing->table, check->context,
-                      (const char *[]){instance, passed ? place : NULL, splits, outcome,
-                                       check->verdict.message});
+    problem_table_row(
+        listing->table, check->context,
+        (const char *[]){instance, passed ? place : NULL, splits, outcome, check->verdict.message});
     if (!passed)
         notice("%s: %s: %s: %s", problem_label(check->context, label), instance, outcome,
                check->verdict.message);
@@ -108,12 +109,10 @@ static enum exit_status carry_out(const struct plan *plan)
     const struct options *options = plan->options;
     const struct workload *workload = plan->workload;
     struct listing listing = {.workload = workload};
-    struct audit audit = {&workload->target,
-                          workload->gpu_count > 0 ? workload->ordinals[0] : NO_GPU,
-                          (int)options->jobs,
-                          (uint64_t)options->seed,
-                          print_check,
-                          &listing};
+    struct audit audit = {
+        &workload->target,  workload->gpu_count > 0 ? workload->ordinals[0] : NO_GPU,
+        (int)options->jobs, (uint64_t)options->seed,
+        print_check,        &listing};
     if (problem_table_open(stdout, (enum format)options->format, columns, COUNT_OF(columns),
                            &listing.table) != CKTUNE_OK)
         return complain(EXIT_PARTLY_DONE);

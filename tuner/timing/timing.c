@@ -61,9 +61,9 @@ static double quantile(const double *sorted, size_t count, double share)
 struct timing timing_of_samples(double *samples_us, size_t count)
 {
     qsort(samples_us, count, sizeof *samples_us, compare_samples);
-    return (struct timing){
-        quantile(samples_us, count, 0.5),
-        (quantile(samples_us, count, 0.75) - quantile(samples_us, count, 0.25)) / 2};
+    return (struct timing){quantile(samples_us, count, 0.5),
+                           (quantile(samples_us, count, 0.75) - quantile(samples_us, count, 0.25)) /
+                               2};
 }
 
 cktune_status timer_open(struct verifier *verifier, struct timer **out)
@@ -117,7 +117,8 @@ static cktune_status queue_calls(struct timer *timer, struct runner runner, int6
     return CKTUNE_OK;
 }
 
-static cktune_status time_lone_launch(struct timer *timer, struct runner runner, struct track *track)
+static cktune_status time_lone_launch(struct timer *timer, struct runner runner,
+                                      struct track *track)
 {
     TRY(verifier_reserve(timer->verifier, runner.instance));
     TRY(mark(timer, 0));
@@ -184,7 +185,8 @@ static cktune_status measure(struct timer *timer, struct runner runner, double r
         /* Once more, as the host may have been held up between the events. */
         double first_us = track->lone_us;
         TRY(time_lone_launch(timer, runner, track));
-        *out = (struct timing){fmin(first_us, track->lone_us), fabs(first_us - track->lone_us), true};
+        *out =
+            (struct timing){fmin(first_us, track->lone_us), fabs(first_us - track->lone_us), true};
         if (out->time_us > HOPELESS * rival_us + LONE_LAUNCH_US)
             return CKTUNE_OK;
     }
@@ -194,7 +196,8 @@ static cktune_status measure(struct timer *timer, struct runner runner, double r
     out->cut_short = rivalled && out->time_us - out->spread_us > BEHIND * rival_us;
     if (out->cut_short)
         return CKTUNE_OK;
-    TRY(run_rounds(timer, track, 1, rounds_for(&search_effort, out->time_us * (double)track->calls)));
+    TRY(run_rounds(timer, track, 1,
+                   rounds_for(&search_effort, out->time_us * (double)track->calls)));
     *out = timing_of_samples(track->samples_us, track->sample_count);
     return CKTUNE_OK;
 }

@@ -26,8 +26,14 @@ static cktune_status handle(void *unused, const struct message *message,
     struct twin twin = request->twin;
     twin.problem = problem_from_parts(message->parts + 2);
     TRY(architecture_find(request->architecture, &twin.target.architecture));
-    return emulate_twin(&twin, (struct verifier_options){request->seed}, code.bytes, code.count,
-                        NULL, &results->verdict);
+
+    struct verifier_options options = {request->seed};
+    struct device *device = NULL;
+    TRY(emulator_open_for(&twin, &options, &device));
+    cktune_status status = verify_once(device, &twin.problem, &options, &twin.instance, code.bytes,
+                                       code.count, &results->verdict);
+    device->calls->close(device);
+    return status;
 }
 
 static void serve_emulator(int channel)

@@ -1,4 +1,5 @@
-/* Trials on a GPU, from the parent's side: keeps a worker alive, and says whose fault a death is. */
+/* Trials on a GPU, from the parent's side: keeps a worker alive, and says whose fault a death is.
+ */
 #include "src/driver/driver.h"
 #include "tuner/trial/gpu_worker.h"
 

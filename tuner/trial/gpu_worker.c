@@ -87,7 +87,8 @@ static cktune_status run(struct bench *bench, const struct gpu_request *request,
     return status;
 }
 
-static cktune_status handle(void *bench, const struct message *message, struct trial_result *results)
+static cktune_status handle(void *bench, const struct message *message,
+                            struct trial_result *results)
 {
     const struct gpu_request *request = message->parts[0].bytes;
     if (request->task == GPU_OPEN)

@@ -18,7 +18,8 @@ struct trial_reply {
     struct trial_result results[MOST_FINALISTS];
 };
 
-/* In a worker: answers each request with the handler's status and results, until the parent goes. */
+/* In a worker: answers each request with the handler's status and results, until the parent goes.
+ */
 typedef cktune_status request_handler(void *context, const struct message *request,
                                       struct trial_result *results);
 void answer_requests(int channel, request_handler *handle, void *context);

@@ -1,4 +1,5 @@
-/* Makes twins, and shrinks GEMMs. Each step is kept only if the instance still solves the result. */
+/* Makes twins, and shrinks GEMMs. Each step is kept only if the instance still solves the result.
+ */
 #include "src/numbers.h"
 #include "src/problem_shape.h"
 #include "tuner/trial/twin_shape.h"

@@ -54,7 +54,8 @@ static void shrink_channels(bool of_input, int64_t tile, int64_t tiles, struct t
         cktune_problem problem = twin->problem;
         cktune_convolution *geometry = &problem.convolution;
         int64_t *channels = of_input ? &geometry->in_channels : &geometry->out_channels;
-        *channels = geometry->groups * shrunk_size(*channels / geometry->groups, tile, tiles + extra);
+        *channels =
+            geometry->groups * shrunk_size(*channels / geometry->groups, tile, tiles + extra);
         if (adopt(problem, twin))
             return;
     }
@@ -164,8 +165,9 @@ static void search_images(struct search *search)
 static void shrink_images(int64_t tile, int64_t tiles, int64_t pieces, struct twin *twin)
 {
     const cktune_convolution *geometry = &twin->problem.convolution;
-    struct search search = {twin->problem,       twin,          tile, smaller(pieces, MOST_PIECES),
-                            twin->problem.batch, tile * (tiles - 1) + 1, INT64_MAX};
+    struct search search = {
+        twin->problem,          twin,     tile, smaller(pieces, MOST_PIECES), twin->problem.batch,
+        tile * (tiles - 1) + 1, INT64_MAX};
     for (int axis = 0; axis < geometry->rank; axis++)
         search.real_pixels *= convolution_output(geometry, axis);
 
@@ -189,7 +191,8 @@ void shrink_convolution(const struct twin_shape *shape, int64_t pieces, struct t
     if (operation == CKTUNE_CONV_BWD_WEIGHT) {
         int64_t across = shape->tiles > 1 || taps == 1 ? 2 : 1;
         shrink_channels(false, tile[AXIS_M], shape->tiles > 1 ? 2 : 1, twin);
-        shrink_channels(true, tile[AXIS_N], larger(across, divide_up(shape->tiles, 2 * taps)), twin);
+        shrink_channels(true, tile[AXIS_N], larger(across, divide_up(shape->tiles, 2 * taps)),
+                        twin);
         shrink_images(tile[AXIS_K], shape->steps, pieces, twin);
         return;
     }

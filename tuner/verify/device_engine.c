@@ -62,7 +62,8 @@ static cktune_status queue(struct engine *engine, void *kernel, int64_t blocks, 
     return device->calls->launch(device, kernel, &grid, arguments, argument_bytes, engine->stream);
 }
 
-static cktune_status fill_lines(struct engine *engine, const struct buffer *buffer, struct fill fill)
+static cktune_status fill_lines(struct engine *engine, const struct buffer *buffer,
+                                struct fill fill)
 {
     const struct region *region = &fill.region;
     int64_t runs = region->matrices * region->lines * divide_up(region->length, FILL_RUN);

@@ -50,7 +50,8 @@ static cktune_status poison(struct engine *engine, const struct buffer *buffer, 
     return CKTUNE_OK;
 }
 
-static cktune_status fill_lines(struct engine *engine, const struct buffer *buffer, struct fill fill)
+static cktune_status fill_lines(struct engine *engine, const struct buffer *buffer,
+                                struct fill fill)
 {
     const struct region *region = &fill.region;
     int64_t bytes = place_bytes(&fill.format);
@@ -73,7 +74,8 @@ struct panel {
     float *values;
 };
 
-static bool panel_open(const struct operand *operand, int64_t rows, int64_t depth, struct panel *out)
+static bool panel_open(const struct operand *operand, int64_t rows, int64_t depth,
+                       struct panel *out)
 {
     *out = (struct panel){operand, depth, round_up(depth, LANES)};
     out->spots = calloc((size_t)depth + 1, sizeof *out->spots);
@@ -132,7 +134,8 @@ static bool multiply(const struct reference *reference, int64_t member, struct p
         panel_gather(a, member, top, rows);
         for (int64_t column = 0; column < reference->columns; column++) {
             for (int64_t row = 0; row < rows; row++) {
-                double sum = dot(a->values + row * a->pitch, b->values + column * b->pitch, a->pitch);
+                double sum =
+                    dot(a->values + row * a->pitch, b->values + column * b->pitch, a->pitch);
                 live |= sum != 0;
                 store_expected(reference, member, top + row, column, sum);
             }

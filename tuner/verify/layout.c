@@ -146,8 +146,8 @@ static void place_role(struct layout *layout, enum role role, int offset_bytes)
     int64_t end = guard;
     for (int64_t i = 0; type && i < layout->set_count; i++) {
         struct region *region = &layout->sets[i].of[role];
-        int64_t start = round_up(end + (i > 0), ALIGNMENT_BYTES) +
-                        round_up(offset_bytes, bytes_of(type, 1));
+        int64_t start =
+            round_up(end + (i > 0), ALIGNMENT_BYTES) + round_up(offset_bytes, bytes_of(type, 1));
         region->first = start * 8 / type_bits(type);
         end = start + bytes_of(type, region_span(region));
     }
@@ -169,8 +169,8 @@ cktune_status layout_make(const cktune_problem *problem, int offset_bytes, struc
     if (!out->sets)
         return out_of_memory();
     for (int64_t i = 0; i < out->set_count; i++) {
-        out->sets[i] =
-            is_convolution(problem->operation) ? conv_regions(problem) : product_regions(problem, i);
+        out->sets[i] = is_convolution(problem->operation) ? conv_regions(problem)
+                                                          : product_regions(problem, i);
         out->sets[i].of[ROLE_C] = out->sets[i].of[ROLE_D];
     }
     for (enum role role = 0; role < ROLES; role++)

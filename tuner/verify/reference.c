@@ -78,7 +78,8 @@ static void keep_to_group(const int32_t *ends, int64_t group, struct reference *
 enum { IMAGES = 0, FILTERS = 0, CHANNELS = 1, SPACE = 2 };
 
 /* `count` steps along one of a tensor's first two axes, and then all of its space. */
-static struct walk through_space(const struct conv_tensor *tensor, int axis, int64_t count, int rank)
+static struct walk through_space(const struct conv_tensor *tensor, int axis, int64_t count,
+                                 int rank)
 {
     struct walk walk = {.digits = 1 + rank, .size = {count}, .stride = {tensor->stride[axis]}};
     for (int i = 0; i < rank; i++) {

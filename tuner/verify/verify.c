@@ -51,7 +51,8 @@ static cktune_status start(struct verifier *verifier, const cktune_problem *prob
     struct engine *engine = verifier->engine;
     TRY(engine->calls->allocate(engine, verifier->layout.bytes[ROLE_D], true, &verifier->output));
     for (enum data_kind kind = 0; kind < DATA_KINDS; kind++)
-        TRY(fixture_open(engine, &verifier->layout, options->seed, kind, &verifier->fixtures[kind]));
+        TRY(fixture_open(engine, &verifier->layout, options->seed, kind,
+                         &verifier->fixtures[kind]));
     bool live = false;
     TRY(engine->calls->is_live(engine, &live));
     verifier->vacuous = !live && has_products(problem);
@@ -212,7 +213,8 @@ cktune_status verifier_judge(struct verifier *verifier, enum data_kind kind, str
     if (tally.wrong_elements > 0 || tally.stray_bytes > 0 || workspace_strays > 0)
         *out = describe_wrong(verifier, kind, &tally, workspace_strays);
     else if (verifier->vacuous)
-        *out = verdict_of(OUTCOME_WRONG, "the sums of the output and of the reference are all zero");
+        *out =
+            verdict_of(OUTCOME_WRONG, "the sums of the output and of the reference are all zero");
     return CKTUNE_OK;
 }
 
