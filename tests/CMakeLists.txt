@@ -21,3 +21,4 @@ endforeach()
 
 add_subdirectory(src/driver)
 add_subdirectory(src/library)
+add_subdirectory(tuner/tune)

@@ -98,6 +98,11 @@ void search_close(struct search *search)
     free(search);
 }
 
+double search_promise(struct search *search, size_t point)
+{
+    return search->forecast ? forecast_promise(search->forecast, point) : 0;
+}
+
 /* The best point that one proposal has met so far. */
 struct choice {
     const bool *allowed;
@@ -111,7 +116,7 @@ static bool consider(struct search *search, size_t point, struct choice *choice)
 {
     if (search->marks[point] == TAKEN || (choice->allowed && !choice->allowed[point]))
         return false;
-    double promise = search->forecast ? forecast_promise(search->forecast, point) : 0;
+    double promise = search_promise(search, point);
     if (!choice->found || promise > choice->promise)
         *choice = (struct choice){choice->allowed, true, point, promise};
     return true;
@@ -151,11 +156,6 @@ bool search_take(struct search *search, size_t point)
     if (search->forecast)
         forecast_expect(search->forecast, point);
     return true;
-}
-
-void search_exclude(struct search *search, size_t point)
-{
-    search->marks[point] = TAKEN;
 }
 
 /* Marks the points that differ from `point` on the fewest axes. */

@@ -40,8 +40,8 @@ bool search_propose(struct search *search, const bool *allowed, size_t *point);
 /* Takes a point of the caller's own choice. False if it was taken before. */
 bool search_take(struct search *search, size_t point);
 
-/* Keeps a point that is not taken from being proposed, and learns nothing from that. */
-void search_exclude(struct search *search, size_t point);
+/* What measuring the point may gain, to compare with others. 0 unless the search is guided. */
+double search_promise(struct search *search, size_t point);
 
 /* Gives the time of a taken point: above 0, and INFINITY for a failure. */
 void search_tell(struct search *search, size_t point, double time);

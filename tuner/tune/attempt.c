@@ -38,34 +38,11 @@ bool attempt_has(const struct attempt *attempt, const struct instance *instance,
            launch_needs(instance, attempt->problem, target).workspace_bytes == 0;
 }
 
-static struct compile_request request_for(const struct attempt *attempt,
-                                          const struct instance *instance,
-                                          char source[SOURCE_BYTES])
-{
-    const struct architecture *architecture = attempt->tuning->target->architecture;
-    instance_source(instance, architecture, source);
-    return (struct compile_request){architecture, COMPILE_FOR_DEVICE, source};
-}
-
-cktune_status attempt_submit(const struct attempt *attempt, const struct instance *instance)
-{
-    char source[SOURCE_BYTES];
-    struct compile_request request = request_for(attempt, instance, source);
-    return compile_submit(attempt->tuning->pool, &request);
-}
-
-bool attempt_is_compiled(const struct attempt *attempt, const struct instance *instance)
-{
-    char source[SOURCE_BYTES];
-    struct compile_request request = request_for(attempt, instance, source);
-    return compile_is_cached(attempt->tuning->pool, &request);
-}
-
 cktune_status attempt_compile(const struct attempt *attempt, const struct instance *instance,
                               struct compiled *out)
 {
     char source[SOURCE_BYTES];
-    struct compile_request request = request_for(attempt, instance, source);
+    struct compile_request request = tuning_request(attempt->tuning, instance, source);
     *out = (struct compiled){0};
     cktune_status status = compile_wait(attempt->tuning->pool, &request, out);
     if (status == CKTUNE_ERROR_UNSUPPORTED)
@@ -141,7 +118,9 @@ cktune_status attempt_submit_general(const struct attempt *attempt)
     if (stored ||
         instance_general(attempt->problem, attempt->tuning->target, &general) != CKTUNE_OK)
         return CKTUNE_OK;
-    return attempt_submit(attempt, &general);
+    char source[SOURCE_BYTES];
+    struct compile_request request = tuning_request(attempt->tuning, &general, source);
+    return compile_submit(attempt->tuning->pool, &request);
 }
 
 static cktune_status try_general(struct attempt *attempt, struct keeper *keeper,

@@ -69,10 +69,6 @@ enum quality { DETERMINISTIC = 1, WORKSPACE_FREE = 2, ALL_QUALITIES = 3 };
 /* Whether the instance, which must solve the problem, has each quality in the mask. */
 bool attempt_has(const struct attempt *attempt, const struct instance *instance, int qualities);
 
-/* These three take an instance's kernel for the device. */
-cktune_status attempt_submit(const struct attempt *attempt, const struct instance *instance);
-bool attempt_is_compiled(const struct attempt *attempt, const struct instance *instance);
-
 /* CKTUNE_ERROR_UNSUPPORTED, with the cause, if it does not compile or spills. Call compiled_free()
  * in every case. */
 cktune_status attempt_compile(const struct attempt *attempt, const struct instance *instance,

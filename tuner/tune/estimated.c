@@ -1,6 +1,7 @@
 /* Tuning without a GPU: the first candidate in the model's order that compiles, does not spill and
  * passes in the emulator. Nothing but the problem, the target and the settings decides it. */
 #include "src/model.h"
+#include "tuner/tune/clock.h"
 #include "tuner/tune/ledger.h"
 #include "tuner/tune/trial_log.h"
 
@@ -20,6 +21,7 @@ static cktune_status try_candidate(struct attempt *attempt, struct emulator_tria
 {
     struct keeper keeper = {attempt->candidates.items[index].instance};
     struct verdict verdict = {0};
+    double started_s = now_s();
     cktune_status status = attempt_compile(attempt, &keeper.instance, &keeper.compiled);
     if (status == CKTUNE_OK)
         status = emulate(emulator, attempt, &keeper, &verdict);
@@ -34,7 +36,7 @@ static cktune_status try_candidate(struct attempt *attempt, struct emulator_tria
 
     enum standing standing = attempt->findings[index].standing;
     if (standing != UNTRIED)
-        trial_log_write(attempt, index, "search", &keeper.compiled.resources);
+        trial_log_write(attempt, index, "search", &keeper.compiled.resources, started_s);
     if (standing == PASSED)
         attempt->keepers[attempt->keeper_count++] = keeper;
     else

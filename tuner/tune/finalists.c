@@ -1,6 +1,7 @@
 /* The final: the best few candidates and the stored winner are verified and timed again, side by
  * side, since the least of many quick times is partly luck. */
 #include "tuner/tune/finalists.h"
+#include "tuner/tune/clock.h"
 #include "tuner/tune/ledger.h"
 #include "tuner/tune/trial_log.h"
 
@@ -72,7 +73,7 @@ static cktune_status enter_finalists(struct attempt *attempt)
 
 /* Returns whether the finalist passed. */
 static bool take_result(struct attempt *attempt, struct keeper *keeper,
-                        const struct trial_result *result)
+                        const struct trial_result *result, double started_s)
 {
     bool passed = result->verdict.kind == OUTCOME_VERIFIED;
     keeper->time_us = result->time_us;
@@ -89,7 +90,7 @@ static bool take_result(struct attempt *attempt, struct keeper *keeper,
         attempt_fail_trial(attempt, index, &result->verdict);
     else if (attempt->findings[index].standing != SHUNNED)
         attempt_pass(attempt, index, result->time_us, result->spread_us);
-    trial_log_write(attempt, index, "final", &keeper->compiled.resources);
+    trial_log_write(attempt, index, "final", &keeper->compiled.resources, started_s);
     return passed;
 }
 
@@ -102,6 +103,7 @@ static cktune_status run_final(struct attempt *attempt, struct gpu_trials *trial
         finalists[i] = (struct trial_candidate){keeper->instance, keeper->compiled.code,
                                                 keeper->compiled.bytes};
     }
+    double started_s = now_s();
     TRY(gpu_trial_finalists(trials, attempt->problem, finalists, attempt->keeper_count, results));
 
     *all_passed = true;
@@ -110,7 +112,7 @@ static cktune_status run_final(struct attempt *attempt, struct gpu_trials *trial
         if (attempt->keepers[i].incumbent && results[i].verdict.kind == OUTCOME_NO_MEMORY)
             return failure(CKTUNE_ERROR_MEMORY, "the stored winner cannot be timed again: %s",
                            results[i].verdict.message);
-        *all_passed &= take_result(attempt, &attempt->keepers[i], &results[i]);
+        *all_passed &= take_result(attempt, &attempt->keepers[i], &results[i], started_s);
     }
     return CKTUNE_OK;
 }

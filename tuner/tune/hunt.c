@@ -8,54 +8,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define COMPILED_BONUS 0.97 /* on the estimate of a candidate whose kernel is there */
 #define SAVING_PERIOD_S 2.0
 
 static const struct candidate *candidate_at(const struct hunt *hunt, size_t index)
 {
     return &hunt->attempt.candidates.items[index];
-}
-
-static int compare_kernels(const void *a, const void *b)
-{
-    uint64_t left = *(const uint64_t *)a;
-    uint64_t right = *(const uint64_t *)b;
-    return (left > right) - (left < right);
-}
-
-static bool bench_has(const struct bench *bench, uint64_t kernel)
-{
-    return bench->kernels &&
-           bsearch(&kernel, bench->kernels, bench->kernel_count, sizeof kernel, compare_kernels);
-}
-
-static cktune_status bench_add(struct bench *bench, uint64_t kernel)
-{
-    if (bench_has(bench, kernel))
-        return CKTUNE_OK;
-    uint64_t *kernels = realloc(bench->kernels, (bench->kernel_count + 1) * sizeof *kernels);
-    if (!kernels)
-        return out_of_memory();
-    size_t at = bench->kernel_count++;
-    for (; at > 0 && kernels[at - 1] > kernel; at--)
-        kernels[at] = kernels[at - 1];
-    kernels[at] = kernel;
-    bench->kernels = kernels;
-    return CKTUNE_OK;
-}
-
-static void set_kernel_state(struct hunt *hunt, size_t index, enum kernel_state state)
-{
-    for (size_t i = 0; i < hunt->attempt.candidates.count; i++)
-        if (candidate_at(hunt, i)->kernel == candidate_at(hunt, index)->kernel)
-            hunt->kernel_states[i] = (uint8_t)state;
-}
-
-void hunt_note_ready_kernels(struct hunt *hunt)
-{
-    for (size_t i = 0; i < hunt->attempt.candidates.count; i++)
-        if (bench_has(hunt->bench, candidate_at(hunt, i)->kernel))
-            hunt->kernel_states[i] = KERNEL_READY;
 }
 
 static void tell(struct hunt *hunt, size_t index)
@@ -65,6 +22,13 @@ static void tell(struct hunt *hunt, size_t index)
     search_tell(hunt->search, index, passed ? finding->time_us : INFINITY);
     if (passed && (hunt->best_us == 0 || finding->time_us < hunt->best_us))
         hunt->best_us = finding->time_us;
+
+    hunt->tried++;
+    if (hunt->kernel_tried[index])
+        return;
+    hunt->tried_kernels++;
+    for (size_t i = 0; i < hunt->attempt.candidates.count; i++)
+        hunt->kernel_tried[i] |= candidate_at(hunt, i)->kernel == candidate_at(hunt, index)->kernel;
 }
 
 static cktune_status open_search(struct hunt *hunt)
@@ -76,8 +40,7 @@ static cktune_status open_search(struct hunt *hunt)
     cktune_status status = points && prior ? CKTUNE_OK : out_of_memory();
     for (size_t i = 0; i < count && status == CKTUNE_OK; i++) {
         space_coordinates(&candidate_at(hunt, i)->instance, points[i]);
-        prior[i] = candidate_at(hunt, i)->estimate_us *
-                   (hunt->kernel_states[i] == KERNEL_READY ? COMPILED_BONUS : 1);
+        prior[i] = candidate_at(hunt, i)->estimate_us;
     }
     if (status == CKTUNE_OK)
         status =
@@ -97,22 +60,24 @@ static void replay_findings(struct hunt *hunt)
             continue;
         search_take(hunt->search, i);
         tell(hunt, i);
-        hunt->spending.taken += !hunt->attempt.tuning->options->retune;
     }
+    if (hunt->attempt.tuning->options->retune)
+        hunt->tried = hunt->tried_kernels = 0;
 }
 
-cktune_status hunt_open(struct tuning *tuning, struct task *task, struct bench *bench,
+cktune_status hunt_open(struct tuning *tuning, struct task *task, const struct bench *bench,
                         struct hunt *out)
 {
-    *out = (struct hunt){.bench = bench, .spending = spending_plan(tuning->options)};
+    *out =
+        (struct hunt){.bench = bench, .spending = spending_start(tuning, task), .saved_s = now_s()};
     TRY(attempt_open(tuning, task, &out->attempt));
     size_t count = out->attempt.candidates.count;
     out->kernel_states = calloc(count, sizeof *out->kernel_states);
+    out->kernel_tried = calloc(count, sizeof *out->kernel_tried);
     out->allowed = calloc(count, sizeof *out->allowed);
-    out->pending = calloc(count, sizeof *out->pending);
-    if (!out->kernel_states || !out->allowed || !out->pending)
+    if (!out->kernel_states || !out->kernel_tried || !out->allowed)
         return out_of_memory();
-    hunt_note_ready_kernels(out);
+    hunt_survey(out);
     TRY(open_search(out));
     replay_findings(out);
     return CKTUNE_OK;
@@ -123,50 +88,81 @@ void hunt_close(struct hunt *hunt)
     search_close(hunt->search);
     attempt_close(&hunt->attempt);
     free(hunt->kernel_states);
+    free(hunt->kernel_tried);
     free(hunt->allowed);
-    free(hunt->pending);
     *hunt = (struct hunt){0};
 }
 
-bool hunt_propose(struct hunt *hunt, enum kernel_state state, int qualities, size_t *index)
+void hunt_survey(struct hunt *hunt)
+{
+    supply_survey(hunt->attempt.tuning->supply, &hunt->attempt.candidates, hunt->kernel_states);
+}
+
+/* It leaves each candidate's result in `allowed`. */
+bool hunt_has(struct hunt *hunt, struct filter filter)
 {
     const struct attempt *attempt = &hunt->attempt;
-    for (size_t i = 0; i < attempt->candidates.count; i++)
+    bool any = false;
+    for (size_t i = 0; i < attempt->candidates.count; i++) {
         hunt->allowed[i] = attempt->findings[i].standing == UNTRIED &&
-                           (state == KERNEL_IN_ANY_STATE || hunt->kernel_states[i] == state) &&
-                           attempt_has(attempt, &candidate_at(hunt, i)->instance, qualities);
-    bool found = search_propose(hunt->search, hunt->allowed, index);
-    hunt->spending.taken += found;
-    return found;
+                           (hunt->kernel_states[i] & filter.kernel_states) &&
+                           !(filter.new_kernel && hunt->kernel_tried[i]) &&
+                           attempt_has(attempt, &candidate_at(hunt, i)->instance, filter.qualities);
+        any |= hunt->allowed[i];
+    }
+    return any;
 }
 
-bool hunt_take(struct hunt *hunt, size_t index)
+bool hunt_propose(struct hunt *hunt, struct filter filter, size_t *index)
 {
-    bool taken =
-        hunt->attempt.findings[index].standing == UNTRIED && search_take(hunt->search, index);
-    hunt->spending.taken += taken;
-    return taken;
+    return hunt_has(hunt, filter) && search_propose(hunt->search, hunt->allowed, index);
 }
 
-cktune_status hunt_enqueue(struct hunt *hunt, size_t index)
+void hunt_insist(struct hunt *hunt, size_t index)
 {
-    bool first = hunt->kernel_states[index] == KERNEL_ABSENT;
-    hunt->pending[hunt->pending_count++] = (struct pending){index, now_s(), first};
-    if (!first)
-        return CKTUNE_OK;
-    hunt->queued_kernels++;
-    set_kernel_state(hunt, index, KERNEL_QUEUED);
-    return attempt_submit(&hunt->attempt, &candidate_at(hunt, index)->instance);
+    if (hunt->attempt.findings[index].standing == UNTRIED && search_take(hunt->search, index))
+        hunt->queue[hunt->queued++] = index;
 }
 
-size_t hunt_first_compiled(const struct hunt *hunt)
+/* The candidates that promise most, one for each kernel; of equals, the model's choice. */
+struct shortlist {
+    size_t *indices;
+    double promises[MOST_WISHES];
+    size_t count, room;
+};
+
+static void shortlist_offer(struct shortlist *list, const struct hunt *hunt, size_t index)
 {
+    double promise = search_promise(hunt->search, index);
     size_t at = 0;
-    while (at < hunt->pending_count &&
-           !attempt_is_compiled(&hunt->attempt,
-                                &candidate_at(hunt, hunt->pending[at].index)->instance))
+    while (at < list->count &&
+           candidate_at(hunt, list->indices[at])->kernel != candidate_at(hunt, index)->kernel)
         at++;
-    return at;
+    if (at == list->room)
+        at--;
+    if (at < list->count && promise <= list->promises[at])
+        return;
+    list->count += at == list->count;
+    for (; at > 0 && list->promises[at - 1] < promise; at--) {
+        list->indices[at] = list->indices[at - 1];
+        list->promises[at] = list->promises[at - 1];
+    }
+    list->indices[at] = index;
+    list->promises[at] = promise;
+}
+
+void hunt_wish(struct hunt *hunt, size_t more)
+{
+    size_t indices[MOST_WISHES];
+    memcpy(indices, hunt->queue, hunt->queued * sizeof *indices);
+    size_t room = MOST_WISHES - hunt->queued;
+    struct shortlist list = {.indices = indices + hunt->queued, .room = more < room ? more : room};
+    if (list.room > 0 && hunt_has(hunt, (struct filter){KERNEL_ABSENT}))
+        for (size_t i = 0; i < hunt->attempt.candidates.count; i++)
+            if (hunt->allowed[i])
+                shortlist_offer(&list, hunt, i);
+    supply_wish(hunt->attempt.tuning->supply, hunt->bench->seat, &hunt->attempt.candidates, indices,
+                hunt->queued + list.count);
 }
 
 static cktune_status run_trial(struct hunt *hunt, size_t index, struct compiled *compiled)
@@ -175,11 +171,11 @@ static cktune_status run_trial(struct hunt *hunt, size_t index, struct compiled 
     const struct candidate *candidate = candidate_at(hunt, index);
     struct trial_result result = {0};
     cktune_status status = attempt_compile(attempt, &candidate->instance, compiled);
+    double started_s = now_s();
     if (status == CKTUNE_ERROR_UNSUPPORTED) {
         attempt_fail(attempt, index, cktune_message());
     } else {
         TRY(status);
-        TRY(bench_add(hunt->bench, candidate->kernel));
         struct trial_candidate trial = {candidate->instance, compiled->code, compiled->bytes};
         TRY(gpu_trial(hunt->bench->trials, attempt->problem, &trial, hunt->best_us, &result));
         if (result.verdict.kind == OUTCOME_VERIFIED)
@@ -188,7 +184,8 @@ static cktune_status run_trial(struct hunt *hunt, size_t index, struct compiled 
             attempt_fail_trial(attempt, index, &result.verdict);
     }
     attempt->task->tried++;
-    trial_log_write(attempt, index, result.cut_short ? "rough" : "search", &compiled->resources);
+    trial_log_write(attempt, index, result.cut_short ? "rough" : "search", &compiled->resources,
+                    started_s);
 
     /* A commit waits for the disk, so only what was dear to find out is saved at once. */
     if (result.verdict.kind == OUTCOME_VERIFIED && now_s() < hunt->saved_s + SAVING_PERIOD_S)
@@ -205,24 +202,14 @@ cktune_status hunt_measure(struct hunt *hunt, size_t index)
         compiled_free(&compiled);
         TRY(status);
     }
-    if (hunt->kernel_states[index] != KERNEL_READY)
-        set_kernel_state(hunt, index, KERNEL_READY);
     tell(hunt, index);
     return CKTUNE_OK;
 }
 
-cktune_status hunt_measure_pending(struct hunt *hunt, size_t place)
+cktune_status hunt_measure_queued(struct hunt *hunt, size_t place)
 {
-    struct pending pending = hunt->pending[place];
-    hunt->pending_count--;
-    memmove(&hunt->pending[place], &hunt->pending[place + 1],
-            (hunt->pending_count - place) * sizeof pending);
-    TRY(hunt_measure(hunt, pending.index));
-    if (!pending.first)
-        return CKTUNE_OK;
-    hunt->queued_kernels--;
-    hunt->measured_kernels++;
-    if (pending.queued_s > 0)
-        hunt->bench->compiling_s += (now_s() - pending.queued_s - hunt->bench->compiling_s) / 4;
-    return CKTUNE_OK;
+    size_t index = hunt->queue[place];
+    hunt->queued--;
+    memmove(&hunt->queue[place], &hunt->queue[place + 1], (hunt->queued - place) * sizeof index);
+    return hunt_measure(hunt, index);
 }

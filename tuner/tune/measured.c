@@ -1,41 +1,40 @@
-/* Tuning on one GPU: when to compile and what to measure, so that neither the cores nor the GPU
- * wait. While a problem ends, the next one's first kernels are already compiling.
+/* Tuning on one GPU: what to have compiled and what to measure. A kernel takes about a second to
+ * compile, and a candidate some milliseconds to time.
  *
- * With a budget in candidates the queue is served in order, so the same times give the same
- * choices. A guided hunt that goes by the clock is eager instead: it takes whichever kernel is
- * done, and while none is, it slips in candidates whose kernels it already has. */
+ * A hunt that goes by the clock is eager: it measures the best of what is compiled by now, and
+ * wishes for the best of the rest. One with a budget in candidates keeps to a queue instead, so
+ * that the same seed and times give the same choices; so does a random one, to stay unbiased. */
 #include "src/numbers.h"
 #include "tuner/tune/clock.h"
 #include "tuner/tune/finalists.h"
 #include "tuner/tune/hunt.h"
 #include "tuner/tune/ledger.h"
 
-#include <stdlib.h>
-
-enum {
-    /* Slipping in more than this would use up the count before the compilers have had their say. */
-    SLIPPED_AT_FIRST = 16,
-    SLIPPED_PER_KERNEL = 4,
-
-    TRIES_PER_QUALITY = 4
-};
+enum { TRIES_PER_QUALITY = 4 };
+#define WISHING_PERIOD_S 0.03
 
 static bool is_guided(const struct hunt *hunt)
 {
     return hunt->attempt.tuning->options->strategy == STRATEGY_GUIDED;
 }
 
-static bool is_eager(const struct hunt *hunt)
+/* A budget stretches until one candidate has passed. */
+static bool needs_a_pass(const struct hunt *hunt)
 {
-    return is_guided(hunt) && !hunt->attempt.tuning->options->budget.count;
+    return hunt->best_us == 0 && hunt->tried < MOST_FAILURES;
 }
 
-/* A budget stretches until one candidate has passed. */
-static bool has_room(const struct hunt *hunt, double wait_s)
+/* Whether a candidate is still wanted that cannot be measured for `wait_s`. */
+static bool has_time(const struct hunt *hunt, double wait_s)
 {
-    return (hunt->best_us == 0 && hunt->pending_count == 0 &&
-            hunt->spending.taken < MOST_FAILURES) ||
-           spending_allows(&hunt->spending, wait_s);
+    return needs_a_pass(hunt) || hunt->tried_kernels < hunt->spending.least_kernels ||
+           now_s() + wait_s < hunt->spending.deadline_s;
+}
+
+static bool has_room(const struct hunt *hunt)
+{
+    return hunt->tried + hunt->queued < hunt->spending.most_candidates ||
+           (needs_a_pass(hunt) && hunt->queued == 0);
 }
 
 static size_t count_passed(const struct attempt *attempt, int qualities)
@@ -47,110 +46,92 @@ static size_t count_passed(const struct attempt *attempt, int qualities)
     return count;
 }
 
-/* The last of a count goes to a candidate that meets every constraint, if none has so far. */
-static bool propose_for_queue(struct hunt *hunt, size_t *index)
+static void queue_if_room(struct hunt *hunt, size_t index)
 {
-    if (is_eager(hunt))
-        return hunt_propose(hunt, KERNEL_ABSENT, 0, index);
-    if (is_guided(hunt) && hunt->spending.taken + 1 == hunt->spending.most &&
-        count_passed(&hunt->attempt, ALL_QUALITIES) == 0 &&
-        hunt_propose(hunt, KERNEL_IN_ANY_STATE, ALL_QUALITIES, index))
-        return true;
-    return hunt_propose(hunt, KERNEL_IN_ANY_STATE, 0, index);
+    if (index < hunt->attempt.candidates.count && has_room(hunt))
+        hunt_insist(hunt, index);
 }
 
-/* `*more` says whether the hunt may yet want other kernels. */
-static cktune_status fill_queue(struct hunt *hunt, bool *more)
-{
-    /* A guided search must not choose most of a small budget before it has learned anything. */
-    size_t longest = SIZE_MAX;
-    if (is_guided(hunt) && !is_eager(hunt))
-        longest = (size_t)smaller((int64_t)hunt->spending.most / 3 + 1, 64);
-
-    for (;;) {
-        size_t index = 0;
-        *more = has_room(hunt, hunt->bench->compiling_s);
-        if (!*more || hunt->queued_kernels >= hunt->bench->depth || hunt->pending_count >= longest)
-            return CKTUNE_OK;
-        *more = propose_for_queue(hunt, &index);
-        if (!*more)
-            return CKTUNE_OK;
-        TRY(hunt_enqueue(hunt, index));
-    }
-}
-
-/* Measures one candidate, or waits a little. `*more` is false once there is nothing to wait for. */
-static cktune_status step(struct hunt *hunt, bool wants_kernels, bool *more)
-{
-    const struct spending *spending = &hunt->spending;
-    bool owed = hunt->best_us == 0 || spending->taken - hunt->pending_count < spending->least;
-    bool late = now_s() >= spending->deadline_s;
-    *more = hunt->pending_count > 0 && (owed || !late);
-    if (!is_eager(hunt) || (late && hunt->pending_count > 0))
-        return *more ? hunt_measure_pending(hunt, 0) : CKTUNE_OK;
-
-    size_t place = hunt_first_compiled(hunt);
-    if (place < hunt->pending_count)
-        return hunt_measure_pending(hunt, place);
-    size_t index = 0;
-    size_t slips = SLIPPED_AT_FIRST + SLIPPED_PER_KERNEL * hunt->measured_kernels;
-    if ((hunt->slipped_in < slips || !wants_kernels) && has_room(hunt, 0) &&
-        hunt_propose(hunt, KERNEL_READY, 0, &index)) {
-        hunt->slipped_in++;
-        *more = true;
-        return hunt_measure(hunt, index);
-    }
-    if (*more)
-        nap_ms(3);
-    return CKTUNE_OK;
-}
-
-/* For each winner of a similar problem: that instance, else its kernel's best by the model. */
-static cktune_status take_hints(struct hunt *hunt)
+/* The model's choice, its choice among those that meet every constraint, and for each winner of a
+ * similar problem that instance, else its kernel's best by the model. */
+static cktune_status queue_favourites(struct hunt *hunt)
 {
     const struct candidates *candidates = &hunt->attempt.candidates;
+    size_t plain = 0;
+    while (plain < candidates->count &&
+           !attempt_has(&hunt->attempt, &candidates->items[plain].instance, ALL_QUALITIES))
+        plain++;
+    queue_if_room(hunt, 0);
+    queue_if_room(hunt, plain);
+
     struct instance winners[SIMILAR_WINNERS];
     size_t count = 0;
     TRY(ledger_similar_winners(&hunt->attempt, winners, &count));
-    for (size_t i = 0; i < count && has_room(hunt, 0); i++) {
+    for (size_t i = 0; i < count; i++) {
         uint64_t kernel = kernel_identity(&winners[i]);
         size_t index = candidates_find(candidates, &winners[i]);
         for (size_t j = 0; j < candidates->count && index == candidates->count; j++)
             if (candidates->items[j].kernel == kernel)
                 index = j;
-        if (index < candidates->count && hunt_take(hunt, index))
-            TRY(hunt_enqueue(hunt, index));
+        queue_if_room(hunt, index);
     }
     return CKTUNE_OK;
 }
 
-/* Queues the first kernels, the model's own choice ahead of them. */
-static cktune_status prepare(struct hunt *hunt)
+static cktune_status hunt_in_order(struct hunt *hunt)
 {
-    bool more = false;
-    if (is_guided(hunt) && has_room(hunt, 0) && hunt_take(hunt, 0))
-        TRY(hunt_enqueue(hunt, 0));
-    TRY(fill_queue(hunt, &more));
-    return attempt_submit_general(&hunt->attempt);
+    /* A guided search must not choose most of a small budget before it has learned anything. */
+    size_t longest = MOST_WISHES;
+    if (is_guided(hunt))
+        longest = (size_t)smaller((int64_t)hunt->spending.most_candidates / 3 + 1, 48);
+
+    while (has_time(hunt, 0)) {
+        size_t index = 0;
+        while (hunt->queued < longest && has_room(hunt) &&
+               hunt_propose(hunt, (struct filter){KERNEL_IN_ANY_STATE}, &index))
+            hunt->queue[hunt->queued++] = index;
+        if (hunt->queued == 0)
+            break;
+        hunt_wish(hunt, 0);
+        TRY(hunt_measure_queued(hunt, 0));
+    }
+    return CKTUNE_OK;
 }
 
-/* Starts the clock, and measures until the hunt needs no more kernels compiled. */
-static cktune_status explore(struct hunt *hunt)
+/* Measures one candidate whose kernel is there, if there is one. Past the deadline, only one that
+ * brings the end nearer. */
+static cktune_status measure_any_ready(struct hunt *hunt, bool *measured)
 {
-    spending_start_clock(&hunt->spending, hunt->attempt.tuning, hunt->attempt.task);
-    hunt->saved_s = now_s();
-    for (size_t place = 0; place < hunt->pending_count; place++)
-        hunt->pending[place].queued_s = 0;
-    hunt_note_ready_kernels(hunt);
-    if (is_guided(hunt))
-        TRY(take_hints(hunt));
+    *measured = true;
+    for (size_t place = 0; place < hunt->queued; place++)
+        if (hunt->kernel_states[hunt->queue[place]] == KERNEL_READY)
+            return hunt_measure_queued(hunt, place);
+    struct filter ready = {KERNEL_READY, .new_kernel = now_s() >= hunt->spending.deadline_s &&
+                                                       !needs_a_pass(hunt)};
+    size_t index = 0;
+    *measured = hunt_propose(hunt, ready, &index);
+    return *measured ? hunt_measure(hunt, index) : CKTUNE_OK;
+}
 
-    for (bool more = true; more;) {
-        bool wants_kernels = false;
-        TRY(fill_queue(hunt, &wants_kernels));
-        if (!wants_kernels && hunt->best_us > 0)
+/* Once a kernel would come too late it wishes for none, and the cores turn to the next problems. */
+static cktune_status hunt_eagerly(struct hunt *hunt)
+{
+    struct tuning *tuning = hunt->attempt.tuning;
+    double wished_s = 0;
+    while (has_time(hunt, 0)) {
+        hunt_survey(hunt);
+        bool wishing = has_time(hunt, supply_compiling_s(tuning->supply));
+        if (now_s() >= wished_s + WISHING_PERIOD_S) {
+            hunt_wish(hunt, wishing ? 2 * (size_t)tuning->options->jobs : 0);
+            wished_s = now_s();
+        }
+        bool measured = false;
+        TRY(measure_any_ready(hunt, &measured));
+        if (measured)
+            continue;
+        if (!hunt_has(hunt, (struct filter){KERNEL_COMPILING | (wishing ? KERNEL_ABSENT : 0)}))
             break;
-        TRY(step(hunt, wants_kernels, &more));
+        nap_ms(3);
     }
     return CKTUNE_OK;
 }
@@ -159,64 +140,48 @@ static cktune_status explore(struct hunt *hunt)
 static cktune_status cover(struct hunt *hunt, int qualities)
 {
     size_t index = 0;
-    for (size_t tries = 0; tries < TRIES_PER_QUALITY; tries++) {
-        size_t passed = count_passed(&hunt->attempt, qualities);
-        bool found = passed < TRIES_PER_QUALITY &&
-                     (hunt_propose(hunt, KERNEL_READY, qualities, &index) ||
-                      (passed == 0 && hunt_propose(hunt, KERNEL_IN_ANY_STATE, qualities, &index)));
-        if (!found)
-            break;
+    for (size_t passed = count_passed(&hunt->attempt, qualities);
+         passed < TRIES_PER_QUALITY &&
+         hunt_propose(hunt, (struct filter){KERNEL_READY, qualities}, &index);
+         passed++)
         TRY(hunt_measure(hunt, index));
-    }
     return CKTUNE_OK;
 }
 
-static cktune_status conclude(struct hunt *hunt)
+static cktune_status explore(struct hunt *hunt)
 {
-    for (bool more = true; more;)
-        TRY(step(hunt, false, &more));
-    for (int qualities = ALL_QUALITIES; qualities > 0 && is_eager(hunt); qualities--)
+    const struct options *options = hunt->attempt.tuning->options;
+    TRY(attempt_submit_general(&hunt->attempt));
+    if (is_guided(hunt))
+        TRY(queue_favourites(hunt));
+    if (options->budget.count || options->strategy == STRATEGY_RANDOM)
+        return hunt_in_order(hunt);
+
+    TRY(hunt_eagerly(hunt));
+    for (int qualities = ALL_QUALITIES; qualities > 0; qualities--)
         TRY(cover(hunt, qualities));
-    return hold_final(&hunt->attempt, hunt->bench->trials);
+    return CKTUNE_OK;
 }
 
-/* Leaves the hunt zeroed if no task is left. */
-static void open_next(struct tuning *tuning, struct bench *bench, struct hunt *hunt)
+static void hunt_all(struct tuning *tuning, const struct bench *bench)
 {
     for (struct task *task = tuning_claim(tuning); task; task = tuning_claim(tuning)) {
-        cktune_status status = hunt_open(tuning, task, bench, hunt);
+        struct hunt hunt;
+        cktune_status status = hunt_open(tuning, task, bench, &hunt);
         if (status == CKTUNE_OK)
-            status = prepare(hunt);
+            status = explore(&hunt);
+        supply_wish(tuning->supply, bench->seat, NULL, NULL, 0);
         if (status == CKTUNE_OK)
-            return;
+            status = hold_final(&hunt.attempt, bench->trials);
         tuning_settle(tuning, task, status);
-        hunt_close(hunt);
+        hunt_close(&hunt);
     }
 }
 
-static void hunt_all(struct tuning *tuning, struct bench *bench)
+void tune_by_measurement(struct tuning *tuning, size_t seat)
 {
-    struct hunt hunts[2] = {0};
-    open_next(tuning, bench, &hunts[0]);
-    for (int turn = 0; hunts[turn].attempt.task; turn = !turn) {
-        struct hunt *hunt = &hunts[turn];
-        cktune_status status = explore(hunt);
-        if (status != CKTUNE_OK)
-            tuning_settle(tuning, hunt->attempt.task, status);
-        open_next(tuning, bench, &hunts[!turn]);
-        if (status == CKTUNE_OK)
-            tuning_settle(tuning, hunt->attempt.task, conclude(hunt));
-        hunt_close(hunt);
-    }
-}
-
-void tune_by_measurement(struct tuning *tuning, int ordinal)
-{
-    /* A few more kernels than workers keeps each one fed. Far more would all be chosen before the
-     * search has learned anything. */
-    enum { DEEPEST = 48 };
-    int64_t workers = divide_up(tuning->options->jobs, (int64_t)tuning->workload->gpu_count);
-    struct bench bench = {.depth = (size_t)smaller(workers + workers / 8 + 1, DEEPEST)};
+    int ordinal = tuning->workload->ordinals[seat];
+    struct bench bench = {.seat = seat};
     if (gpu_trials_open(tuning->pool, ordinal, (uint64_t)tuning->options->seed, &bench.trials) ==
         CKTUNE_OK) {
         hunt_all(tuning, &bench);
@@ -225,5 +190,4 @@ void tune_by_measurement(struct tuning *tuning, int ordinal)
         tuning_warn(tuning, NULL);
     }
     gpu_trials_close(bench.trials);
-    free(bench.kernels);
 }

@@ -1,10 +1,13 @@
 /* Writes the log of trials. Each row is one write, so several processes may share the file. */
 #include "tuner/tune/trial_log.h"
 
+#include "tuner/tune/clock.h"
+
 #include <errno.h>
 
 static const char header[] = "arch,compute_units,model,problem,instance,round,estimate_us,"
-                             "measured_us,spread_us,registers,scratch_bytes,failure\n";
+                             "measured_us,spread_us,registers,scratch_bytes,at_s,took_s,"
+                             "failure\n";
 
 cktune_status trial_log_open(const char *path, FILE **out)
 {
@@ -33,7 +36,7 @@ static void put_quoted(FILE *file, const char *text)
 }
 
 void trial_log_write(const struct attempt *attempt, size_t index, const char *round,
-                     const struct resources *resources)
+                     const struct resources *resources, double started_s)
 {
     const struct tuning *tuning = attempt->tuning;
     const struct candidate *candidate = &attempt->candidates.items[index];
@@ -53,7 +56,8 @@ void trial_log_write(const struct attempt *attempt, size_t index, const char *ro
         (void)fprintf(file, "%.3f,%.3f", finding->time_us, finding->spread_us);
     else
         (void)fputc(',', file);
-    (void)fprintf(file, ",%d,%d,", resources->registers, resources->scratch_bytes);
+    (void)fprintf(file, ",%d,%d,%.3f,%.4f,", resources->registers, resources->scratch_bytes,
+                  started_s - tuning->progress.started_s, now_s() - started_s);
     if (finding->failure)
         put_quoted(file, finding->failure);
     (void)fputc('\n', file);

@@ -6,6 +6,7 @@
 #include "tuner/output/results.h"
 #include "tuner/trial/trial.h"
 #include "tuner/tune/clock.h"
+#include "tuner/tune/supply.h"
 
 #include <math.h>
 #include <signal.h>
@@ -33,6 +34,25 @@ struct task *tuning_claim(struct tuning *tuning)
     }
     pthread_mutex_unlock(&tuning->lock);
     return task;
+}
+
+size_t tuning_first_waiting(struct tuning *tuning, size_t from)
+{
+    pthread_mutex_lock(&tuning->lock);
+    while (from < tuning->task_count && tuning->tasks[from].state != TASK_WAITING)
+        from++;
+    if (tuning->stopped || from > tuning->task_count)
+        from = tuning->task_count;
+    pthread_mutex_unlock(&tuning->lock);
+    return from;
+}
+
+struct compile_request tuning_request(const struct tuning *tuning, const struct instance *instance,
+                                      char source[SOURCE_BYTES])
+{
+    const struct architecture *architecture = tuning->target->architecture;
+    instance_source(instance, architecture, source);
+    return (struct compile_request){architecture, COMPILE_FOR_DEVICE, source};
 }
 
 void tuning_settle(struct tuning *tuning, struct task *task, cktune_status status)
@@ -78,7 +98,7 @@ struct thread {
     pthread_t handle;
     struct tuning *tuning;
     struct emulator_trials *emulator; /* or NULL, and a GPU: */
-    int ordinal;
+    size_t seat;
 };
 
 static void *run_thread(void *argument)
@@ -88,7 +108,7 @@ static void *run_thread(void *argument)
     if (thread->emulator)
         tune_by_estimate(tuning, thread->emulator);
     else
-        tune_by_measurement(tuning, thread->ordinal);
+        tune_by_measurement(tuning, thread->seat);
     pthread_mutex_lock(&tuning->lock);
     tuning->running_threads--;
     pthread_mutex_unlock(&tuning->lock);
@@ -161,8 +181,7 @@ static cktune_status run_threads(struct tuning *tuning, size_t count,
     size_t started = 0;
     while (started < count && !error) {
         struct thread *thread = &threads[started];
-        *thread = (struct thread){.tuning = tuning, .emulator = emulator};
-        thread->ordinal = emulator ? 0 : tuning->workload->ordinals[started];
+        *thread = (struct thread){.tuning = tuning, .emulator = emulator, .seat = started};
         error = pthread_create(&thread->handle, NULL, run_thread, thread);
         started += !error;
     }
@@ -192,6 +211,15 @@ static cktune_status run_emulating_threads(struct tuning *tuning)
     return status;
 }
 
+static cktune_status run_measuring_threads(struct tuning *tuning)
+{
+    cktune_status status = supply_open(tuning, &tuning->supply);
+    if (status == CKTUNE_OK)
+        status = run_threads(tuning, tuning->workload->gpu_count, NULL);
+    supply_close(tuning->supply);
+    return status;
+}
+
 void tuning_run(struct tuning *tuning)
 {
     tuning->progress = progress_start(stderr, tuning_count(tuning, TASK_WAITING), now_s());
@@ -201,9 +229,8 @@ void tuning_run(struct tuning *tuning)
         if (tuning->tasks[i].state == TASK_WAITING)
             tuning->waiting_weight += tuning->tasks[i].weight;
 
-    cktune_status status = tuning->basis == CKTUNE_MEASURED
-                               ? run_threads(tuning, tuning->workload->gpu_count, NULL)
-                               : run_emulating_threads(tuning);
+    cktune_status status = tuning->basis == CKTUNE_MEASURED ? run_measuring_threads(tuning)
+                                                            : run_emulating_threads(tuning);
     if (status != CKTUNE_OK)
         tuning_warn(tuning, NULL);
 }

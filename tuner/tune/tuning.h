@@ -4,6 +4,7 @@
  *     attempt.c    one problem's candidates and what is known of each
  *     estimated.c  chooses without a GPU
  *     measured.c   searches on a GPU, by the moves of hunt.c; finalists.c chooses there
+ *     supply.c     keeps the cores compiling for those searches
  *     ledger.h     reads and writes the database */
 #pragma once
 
@@ -42,6 +43,7 @@ struct tuning {
     struct task *tasks;
     size_t task_count;
     struct compile_pool *pool;
+    struct supply *supply; /* on GPUs only */
     struct db_run run;
     char started[32], compiler[160], source_hash[SOURCE_HASH_BYTES];
     FILE *trials; /* for --trials; else NULL */
@@ -75,6 +77,13 @@ size_t tuning_count(const struct tuning *tuning, enum task_state state);
 /* NULL when none is left. */
 struct task *tuning_claim(struct tuning *tuning);
 
+/* The first waiting task from number `from` on; the count of tasks if none will be claimed. */
+size_t tuning_first_waiting(struct tuning *tuning, size_t from);
+
+/* For an instance's kernel on the device. It points to `source`, which this fills. */
+struct compile_request tuning_request(const struct tuning *tuning, const struct instance *instance,
+                                      char source[SOURCE_BYTES]);
+
 /* Ends a claimed task: as done, or as failed with cktune_message(). */
 void tuning_settle(struct tuning *tuning, struct task *task, cktune_status status);
 
@@ -87,4 +96,4 @@ void tuning_warn(struct tuning *tuning, const struct task *task);
 /* Each tunes tasks until none is left. */
 struct emulator_trials;
 void tune_by_estimate(struct tuning *tuning, struct emulator_trials *emulator);
-void tune_by_measurement(struct tuning *tuning, int ordinal);
+void tune_by_measurement(struct tuning *tuning, size_t seat); /* among the GPUs */

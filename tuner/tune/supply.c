@@ -1,0 +1,262 @@
+/* The code itself stays in the compile pool's cache: the supply only knows what is there. */
+#include "tuner/tune/supply.h"
+
+#include "src/numbers.h"
+#include "tuner/search/search.h"
+#include "tuner/tune/clock.h"
+
+#include <stdlib.h>
+
+/* Of each coming problem. Beyond these, the search chooses better than the model. */
+enum { KERNELS_AHEAD = 32 };
+
+struct entry {
+    uint64_t kernel;
+    enum kernel_state state;
+};
+
+struct wishes {
+    struct candidate items[MOST_WISHES];
+    size_t next, count;
+};
+
+/* A walk through the best candidates of the tasks that nobody has claimed. */
+struct outlook {
+    pthread_mutex_t lock;
+    size_t next_task;
+    struct candidates candidates; /* of the task before that one */
+    size_t next;
+};
+
+struct supply {
+    struct tuning *tuning;
+    struct outlook outlook;
+    pthread_t *threads;
+    size_t thread_count;
+
+    pthread_mutex_t lock; /* over the rest */
+    pthread_cond_t wished;
+    bool closing;
+    struct entry *entries; /* sorted */
+    size_t entry_count;
+    double compiling_s;
+    size_t next_seat;
+    struct wishes wishes[];
+};
+
+/* ---- What comes next ---- */
+
+static size_t kernels_ahead(const struct options *options)
+{
+    if (options->strategy == STRATEGY_RANDOM)
+        return 0;
+    if (options->budget.count)
+        return (size_t)smaller(options->budget.count / 3 + 1, KERNELS_AHEAD);
+    return options->strategy == STRATEGY_EXHAUSTIVE ? SIZE_MAX : KERNELS_AHEAD;
+}
+
+/* Keeps the best candidate of each of the first `most` kernels. */
+static void keep_first_kernels(struct candidates *candidates, size_t most)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < candidates->count && kept < most; i++) {
+        size_t same = 0;
+        while (same < kept && candidates->items[same].kernel != candidates->items[i].kernel)
+            same++;
+        if (same == kept)
+            candidates->items[kept++] = candidates->items[i];
+    }
+    candidates->count = kept;
+}
+
+/* False at the end of the list. A problem that cannot be listed is for its hunt to report. */
+static bool look_ahead(struct outlook *outlook, struct tuning *tuning, struct candidate *out)
+{
+    const struct options *options = tuning->options;
+    if (kernels_ahead(options) == 0)
+        return false;
+    pthread_mutex_lock(&outlook->lock);
+    bool more = true;
+    while (more && (outlook->next == outlook->candidates.count ||
+                    tuning_first_waiting(tuning, outlook->next_task - 1) >= outlook->next_task)) {
+        size_t task = tuning_first_waiting(tuning, outlook->next_task);
+        candidates_free(&outlook->candidates);
+        outlook->next = 0;
+        outlook->next_task = task + 1;
+        more = task < tuning->task_count;
+        if (more) {
+            bool listed = candidates_list(&tuning->tasks[task].item->problem, tuning->target,
+                                          options->settings, options->setting_count,
+                                          &outlook->candidates) == CKTUNE_OK;
+            keep_first_kernels(&outlook->candidates, listed ? kernels_ahead(options) : 0);
+        }
+    }
+    if (more)
+        *out = outlook->candidates.items[outlook->next++];
+    pthread_mutex_unlock(&outlook->lock);
+    return more;
+}
+
+/* ---- These need the supply's lock ---- */
+
+static int compare_entries(const void *a, const void *b)
+{
+    uint64_t left = ((const struct entry *)a)->kernel;
+    uint64_t right = ((const struct entry *)b)->kernel;
+    return (left > right) - (left < right);
+}
+
+static struct entry *find_entry(const struct supply *supply, uint64_t kernel)
+{
+    return supply->entries ? bsearch(&(struct entry){kernel}, supply->entries, supply->entry_count,
+                                     sizeof *supply->entries, compare_entries)
+                           : NULL;
+}
+
+/* Whether the caller is to compile the kernel. Short of memory, it stays absent. */
+static bool claim(struct supply *supply, uint64_t kernel)
+{
+    if (find_entry(supply, kernel))
+        return false;
+    struct entry *entries = realloc(supply->entries, (supply->entry_count + 1) * sizeof *entries);
+    if (!entries)
+        return false;
+    size_t at = supply->entry_count++;
+    for (; at > 0 && entries[at - 1].kernel > kernel; at--)
+        entries[at] = entries[at - 1];
+    entries[at] = (struct entry){kernel, KERNEL_COMPILING};
+    supply->entries = entries;
+    return true;
+}
+
+/* The hunts take turns. */
+static bool take_wish(struct supply *supply, struct candidate *out)
+{
+    size_t seats = supply->tuning->workload->gpu_count;
+    for (size_t i = 0; i < seats; i++) {
+        struct wishes *wishes = &supply->wishes[supply->next_seat++ % seats];
+        if (wishes->next < wishes->count) {
+            *out = wishes->items[wishes->next++];
+            return true;
+        }
+    }
+    return false;
+}
+
+/* It lets go of the lock meanwhile. A failure is for the hunt to meet, when it takes the code. */
+static void compile(struct supply *supply, const struct candidate *candidate)
+{
+    char source[SOURCE_BYTES];
+    pthread_mutex_unlock(&supply->lock);
+    struct compile_request request = tuning_request(supply->tuning, &candidate->instance, source);
+    double started_s = now_s();
+    bool cached = compile_is_cached(supply->tuning->pool, &request);
+    if (!cached) {
+        struct compiled compiled;
+        (void)compile_wait(supply->tuning->pool, &request, &compiled);
+        compiled_free(&compiled);
+    }
+    pthread_mutex_lock(&supply->lock);
+    find_entry(supply, candidate->kernel)->state = KERNEL_READY;
+    if (!cached)
+        supply->compiling_s += (now_s() - started_s - supply->compiling_s) / 8;
+}
+
+static void *keep_compiling(void *argument)
+{
+    struct supply *supply = argument;
+    bool more_ahead = true;
+    pthread_mutex_lock(&supply->lock);
+    while (!supply->closing) {
+        struct candidate candidate;
+        bool found = take_wish(supply, &candidate);
+        if (!found && more_ahead) {
+            pthread_mutex_unlock(&supply->lock);
+            found = more_ahead = look_ahead(&supply->outlook, supply->tuning, &candidate);
+            pthread_mutex_lock(&supply->lock);
+        } else if (!found) {
+            pthread_cond_wait(&supply->wished, &supply->lock);
+        }
+        if (found && claim(supply, candidate.kernel))
+            compile(supply, &candidate);
+    }
+    pthread_mutex_unlock(&supply->lock);
+    return NULL;
+}
+
+/* ---- The interface ---- */
+
+cktune_status supply_open(struct tuning *tuning, struct supply **out)
+{
+    size_t jobs = (size_t)tuning->options->jobs;
+    struct supply *supply =
+        calloc(1, sizeof *supply + tuning->workload->gpu_count * sizeof *supply->wishes);
+    *out = supply;
+    if (!supply)
+        return out_of_memory();
+    supply->tuning = tuning;
+    pthread_mutex_init(&supply->outlook.lock, NULL);
+    pthread_mutex_init(&supply->lock, NULL);
+    pthread_cond_init(&supply->wished, NULL);
+    supply->threads = calloc(jobs, sizeof *supply->threads);
+    if (!supply->threads)
+        return out_of_memory();
+    int error = 0;
+    while (supply->thread_count < jobs && !error) {
+        error =
+            pthread_create(&supply->threads[supply->thread_count], NULL, keep_compiling, supply);
+        supply->thread_count += !error;
+    }
+    return supply->thread_count > 0
+               ? CKTUNE_OK
+               : failure(CKTUNE_ERROR_SYSTEM, "cannot start a thread: %s", strerror(error));
+}
+
+void supply_close(struct supply *supply)
+{
+    if (!supply)
+        return;
+    pthread_mutex_lock(&supply->lock);
+    supply->closing = true;
+    pthread_cond_broadcast(&supply->wished);
+    pthread_mutex_unlock(&supply->lock);
+    for (size_t i = 0; i < supply->thread_count; i++)
+        pthread_join(supply->threads[i], NULL);
+    candidates_free(&supply->outlook.candidates);
+    free(supply->entries);
+    free(supply->threads);
+    free(supply);
+}
+
+void supply_wish(struct supply *supply, size_t seat, const struct candidates *candidates,
+                 const size_t *indices, size_t count)
+{
+    struct wishes *wishes = &supply->wishes[seat];
+    pthread_mutex_lock(&supply->lock);
+    wishes->next = 0;
+    wishes->count = 0;
+    for (size_t i = 0; i < count && wishes->count < MOST_WISHES; i++)
+        if (!find_entry(supply, candidates->items[indices[i]].kernel))
+            wishes->items[wishes->count++] = candidates->items[indices[i]];
+    if (wishes->count > 0)
+        pthread_cond_broadcast(&supply->wished);
+    pthread_mutex_unlock(&supply->lock);
+}
+
+void supply_survey(struct supply *supply, const struct candidates *candidates, uint8_t *states)
+{
+    pthread_mutex_lock(&supply->lock);
+    for (size_t i = 0; i < candidates->count; i++) {
+        const struct entry *entry = find_entry(supply, candidates->items[i].kernel);
+        states[i] = (uint8_t)(entry ? entry->state : KERNEL_ABSENT);
+    }
+    pthread_mutex_unlock(&supply->lock);
+}
+
+double supply_compiling_s(struct supply *supply)
+{
+    pthread_mutex_lock(&supply->lock);
+    double seconds = supply->compiling_s;
+    pthread_mutex_unlock(&supply->lock);
+    return seconds;
+}
