@@ -2,7 +2,7 @@
 #include "src/numbers.h"
 #include "src/tiled/tiled.h"
 
-static struct matrices matrices_at(const struct call *call, const cktune_pointers *pointers)
+struct matrices matrices_at(const struct call *call, const cktune_pointers *pointers)
 {
     return (struct matrices){.a = pointers->a,
                              .b = pointers->b,

@@ -129,18 +129,27 @@ static void place_tensors(const struct instance *instance, const cktune_problem 
     }
 }
 
-/* Split-N: the fewest pieces of the batch whose tensors all keep to the limit. */
+int64_t tensor_limit_bytes(const struct instance *instance)
+{
+    return instance->max_tensor_bytes ? instance->max_tensor_bytes : LARGEST_TENSOR_BYTES;
+}
+
+int64_t batch_pieces(const struct instance *instance, int64_t images, int64_t image_bytes)
+{
+    return divide_up(images, larger(tensor_limit_bytes(instance) / image_bytes, 1));
+}
+
 static void cut_batch(const struct instance *instance, const cktune_problem *problem,
                       struct product *out)
 {
-    int64_t limit = instance->max_tensor_bytes ? instance->max_tensor_bytes : LARGEST_TENSOR_BYTES;
+    int64_t limit = tensor_limit_bytes(instance);
     int bytes = stored_bytes(problem->a.type);
     int64_t image_bytes = larger(larger(out->a.image, out->b.image) * bytes,
                                  out->d.image * stored_bytes(problem->d.type));
     int64_t filter_bytes = out->b.image ? 0 : (int64_t)out->b.bytes / problem->convolution.groups;
     if (out->b.job.blocks && !out->b.image)
         filter_bytes = filter_bytes / out->b.job.length * out->b.job.pitch;
-    out->pieces = divide_up(problem->batch, larger(limit / image_bytes, 1));
+    out->pieces = batch_pieces(instance, problem->batch, image_bytes);
     out->wide = image_bytes > limit || filter_bytes > limit;
 }
 

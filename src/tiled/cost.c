@@ -66,6 +66,11 @@ static double pass_us(const struct target *target, double bytes)
            cached * memory_us(target, bytes);
 }
 
+double joining_us(const struct target *target, double bytes, double parts)
+{
+    return pass_us(target, 2 * bytes) + fitted.latency_us * parts / 24;
+}
+
 static double reduction_us(const struct instance *instance, const struct target *target,
                            const struct plan *plan)
 {
@@ -79,7 +84,7 @@ static double reduction_us(const struct instance *instance, const struct target 
     double slot_us = slot_bytes / fitted.unit_bytes_per_cycle / cycles_per_us;
     switch (instance->reduction) {
     case REDUCTION_PASS:
-        return pass_us(target, 2 * all_bytes) + fitted.latency_us * schedule->parts / 24;
+        return joining_us(target, all_bytes, schedule->parts);
     case REDUCTION_ATOMIC:
         return pass_us(target, 0) + pass_us(target, 4 * all_bytes);
     case REDUCTION_LAST_BLOCK:
@@ -165,4 +170,17 @@ double tile_promise(const struct product *product, const struct tiling *tiling,
         ceil(tiles * split / units) * (steps / split * step_cycles + ends_cycles) / cycles_per_us;
     return (split > 1 ? fitted.cluster_join_us : 0) +
            overlapped(unit_us, memory_us(target, product->a.bytes + product->b.bytes));
+}
+
+double stream_time_us(const struct target *target, const struct stream_cost *cost)
+{
+    enum { OPERATIONS_PER_CYCLE = 128, CACHE_BYTES_PER_CYCLE = 64 };
+    double cycles_per_us = 1e3 * target->architecture->clock_ghz;
+    double blocks = ceil(cost->blocks / target->compute_units);
+    double busy_cycles = overlapped(cost->operations / OPERATIONS_PER_CYCLE,
+                                    cost->cache_bytes / CACHE_BYTES_PER_CYCLE);
+    double turn_cycles = overlapped(busy_cycles, (busy_cycles + fitted.latency_us * cycles_per_us) /
+                                                     fmin(blocks, cost->resident));
+    return pass_us(target, 0) + overlapped(blocks * cost->turns * turn_cycles / cycles_per_us,
+                                           memory_us(target, cost->memory_bytes));
 }

@@ -21,3 +21,16 @@ double tiled_time_us(const struct instance *instance, const struct task *task,
 /* A rough time for the best instance with this tile, in any unit, to choose tiles by. */
 double tile_promise(const struct product *product, const struct tiling *tiling,
                     const struct target *target, int element_bytes, double flops_per_cycle);
+
+/* A kernel with no matrix product. Each block takes some turns, and in each waits for one round of
+ * loads. Operations and bytes from the cache count one turn of one block. */
+struct stream_cost {
+    double blocks, resident, turns;
+    double operations, cache_bytes;
+    double memory_bytes; /* of the whole launch */
+};
+
+double stream_time_us(const struct target *target, const struct stream_cost *cost);
+
+/* A pass that adds up `parts` of each sum, from this many bytes in all. */
+double joining_us(const struct target *target, double bytes, double parts);

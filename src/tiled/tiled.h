@@ -60,6 +60,11 @@ void matrix_product(const struct instance *instance, const cktune_problem *probl
 void convolution_product(const struct instance *instance, const cktune_problem *problem,
                          const struct tiling *tiling, struct product *out);
 
+int64_t tensor_limit_bytes(const struct instance *instance);
+
+/* Split-N: the fewest pieces of a batch that each keep to the limit, or else hold one image. */
+int64_t batch_pieces(const struct instance *instance, int64_t images, int64_t image_bytes);
+
 /* Completes a job whose source is set, and returns its pitch. */
 int64_t repack_shape(struct repack_job *job, int element_bytes);
 
@@ -110,6 +115,9 @@ union tiled_arguments {
     struct grouped_arguments grouped;
     struct conv_arguments convolution;
 };
+
+/* The pointers alone. */
+struct matrices matrices_at(const struct call *call, const cktune_pointers *pointers);
 
 /* Returns how many bytes of it the kernel takes. */
 size_t tiled_arguments(const struct call *call, const struct plan *plan,

@@ -1,0 +1,101 @@
+/* Depthwise backward-weight. A block takes a few vectors of channels, and every `parts`-th turn of
+ * tiles. Its threads add their sums up in shared memory, and a pass adds up the blocks', each in a
+ * fixed order. */
+#pragma once
+
+#include "depthwise/window.h"
+
+struct tap_sums {
+    float of[TAPS][CHANNELS];
+};
+
+DEVICE void add_tile(const kernel_arguments &arguments, spot place, tap_sums &sums)
+{
+    pixels<TILE_M, TILE_N> gradient;
+    window input;
+    gradient.load<false>(arguments, arguments.product.first.a, place);
+    input.load<true>(arguments, arguments.product.first.b, place);
+    for_each_product(
+        input,
+        [&](float value, int channel, int row, int column, int tap) {
+            float &sum = sums.of[tap][channel];
+            sum = multiply_add(value, input_value(gradient.at[row][column], channel), sum);
+        },
+        [](int) {});
+}
+
+/* Stores the block's part, as [tap][channel]. Threads `lanes` apart hold the same channels. */
+DEVICE void store_part(const kernel_arguments &arguments, const tap_sums &sums, uint32 shared,
+                       int first_channel, int part)
+{
+    const int channels = arguments.product.first.n, width = arguments.vectors.value * CHANNELS;
+    char *to = arguments.product.schedule.partial_sums +
+               4 * ((int64)part * TAPS * channels + first_channel);
+    UNROLL
+    for (int tap = 0; tap < TAPS; tap++) {
+        const uint32 half = shared + tap % 2 * (SHARED_BYTES / 2);
+        UNROLL
+        for (int i = 0; i < CHANNELS; i++)
+            shared_write<4>(half + 4 * (thread_index() * CHANNELS + i),
+                            {{float_bits(sums.of[tap][i])}});
+        block_barrier();
+        NO_UNROLL
+        for (int at = thread_index(); at < MIN(width, channels - first_channel); at += THREADS) {
+            float total = 0;
+            NO_UNROLL
+            for (int from = at; from < THREADS * CHANNELS; from += width)
+                total += bits_float(shared_read<4>(half + 4 * from).word[0]);
+            global_write<4>(to + 4 * ((int64)tap * channels + at), {{float_bits(total)}});
+        }
+    }
+}
+
+KERNEL(cktune_product, kernel_arguments, THREADS, 1)
+{
+    SHARED_MEMORY(shared, SHARED_BYTES);
+    const schedule &plan = arguments.product.schedule;
+    const int lanes = arguments.vectors.value, part = (uint32)block_index() / plan.tiles_n;
+    const int first_channel = (block_index() - part * plan.tiles_n) * lanes * CHANNELS;
+    int slot = thread_index();
+    const int channel = first_channel + split_off(slot, arguments.vectors) * CHANNELS;
+    const int slots = divide(THREADS, arguments.vectors);
+    await_inputs();
+
+    tap_sums sums = {};
+    NO_UNROLL
+    for (int turn = part; turn < plan.steps; turn += plan.parts) {
+        spot place = {turn, channel};
+        place.tile_row = split_off(place.image, arguments.image_blocks) * slots + slot;
+        place.live = place.tile_row < arguments.tiles && channel < arguments.product.first.n;
+        place.tile_column = split_off(place.tile_row, arguments.tiles_across);
+        add_tile(arguments, place, sums);
+    }
+    store_part(arguments, sums, shared, first_channel, part);
+}
+
+/* A thread adds up one weight. The parts are read in batches, to overlap. */
+KERNEL(cktune_reduce, kernel_arguments, REDUCE_THREADS, 1)
+{
+    constexpr int BATCH = 32;
+    const schedule &plan = arguments.product.schedule;
+    const member of = {arguments.product.first};
+    const uint32 index = block_index() * REDUCE_THREADS + thread_index(), count = TAPS * of.n;
+    await_inputs();
+    if (index >= count)
+        return;
+
+    run total = {};
+    NO_UNROLL
+    for (int first = 0; first < plan.parts; first += BATCH) {
+        packet<4> values[BATCH] = {};
+        UNROLL
+        for (int i = 0; i < BATCH; i++)
+            if (first + i < plan.parts)
+                values[i] =
+                    global_read<4>(plan.partial_sums + 4 * ((int64)(first + i) * count + index));
+        UNROLL
+        for (int i = 0; i < BATCH; i++)
+            total.sum[0] += bits_float(values[i].word[0]);
+    }
+    finish(arguments, of, index % of.n, index / of.n, total);
+}

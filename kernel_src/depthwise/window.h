@@ -1,0 +1,122 @@
+/* The window of one thread: a vector of channels, over the pixels that one tile of results needs.
+ * The filter's geometry is fixed, so every index here is a constant and every array is registers.
+ */
+#pragma once
+
+#include "parameters.h"
+
+struct kernel_arguments : depthwise_arguments {
+};
+struct member : matrices {
+};
+
+DEVICE bool output_offset(const kernel_arguments &, const member &of, int row, int column,
+                          int64 &offset)
+{
+    offset = row * of.ldd + column;
+    return true;
+}
+
+#include "epilogue.h"
+
+constexpr int CHANNELS = TILE_K, CHANNEL_BYTES = CHANNELS * INPUT_BYTES;
+constexpr int TAPS = FILTER_M * FILTER_N;
+constexpr bool SCATTERED = OPERATION == OP_CONV_BWD_DATA;
+
+template <int TILE, int FILTER, int STRIDE, int DILATION> struct window_axis {
+    static constexpr int REACH = (FILTER - 1) * DILATION;
+    static constexpr int SPAN =
+        SCATTERED ? REACH / STRIDE + TILE / STRIDE : (TILE - 1) * STRIDE + REACH + 1;
+    static constexpr int STEP = SCATTERED ? TILE / STRIDE : TILE * STRIDE; /* to the next window */
+
+    /* The result that a tap joins to pixel `at` of the window, or -1. */
+    DEVICE constexpr int result(int at, int tap)
+    {
+        const int found = SCATTERED ? (at - REACH / STRIDE) * STRIDE + tap * DILATION
+                          : (at - tap * DILATION) % STRIDE == 0 ? (at - tap * DILATION) / STRIDE
+                                                                : -1;
+        return found >= 0 && found < TILE ? found : -1;
+    }
+
+    DEVICE constexpr bool is_used(int at)
+    {
+        bool used = false;
+        UNROLL
+        for (int tap = 0; tap < FILTER; tap++)
+            used |= result(at, tap) >= 0;
+        return used;
+    }
+};
+
+typedef window_axis<TILE_M, FILTER_M, STRIDE_M, DILATION_M> rows;
+typedef window_axis<TILE_N, FILTER_N, STRIDE_N, DILATION_N> columns;
+
+template <int BYTES> DEVICE float input_value(const packet<BYTES> &values, int index)
+{
+    if (INPUT_BYTES == 4)
+        return bits_float(values.word[index]);
+    const uint32 word = values.word[index / 2];
+    if (INPUT_TYPE == TYPE_FP16)
+        return unpack_fp16(word >> 16 * (index % 2));
+    return bits_float(index % 2 ? word & 0xFFFF0000 : word << 16);
+}
+
+/* A thread's place. The image is the same throughout a block. */
+struct spot {
+    int image, channel, tile_row, tile_column;
+    bool live;
+};
+
+/* HEIGHT by WIDTH pixels of an image, with zeros for those outside it. */
+template <int HEIGHT, int WIDTH> struct pixels {
+    packet<CHANNEL_BYTES> at[HEIGHT][WIDTH];
+
+    template <bool IS_WINDOW>
+    MEMBER void load(const kernel_arguments &arguments, const char *tensor, spot place)
+    {
+        const depthwise_axis &down = arguments.down, &across = arguments.across;
+        const uint32 height = IS_WINDOW ? down.source : down.result;
+        const uint32 width = IS_WINDOW ? across.source : across.result;
+        const uint32 top =
+            IS_WINDOW ? down.first_source + place.tile_row * rows::STEP : place.tile_row * TILE_M;
+        const uint32 left = IS_WINDOW ? across.first_source + place.tile_column * columns::STEP
+                                      : place.tile_column * TILE_N;
+        const uint32 pixel_bytes = arguments.product.first.n * INPUT_BYTES;
+        const char *image = tensor + (int64)place.image * (height * width * pixel_bytes);
+        const uint32 corner = (top * width + left) * pixel_bytes + place.channel * INPUT_BYTES;
+        UNROLL
+        for (int i = 0; i < HEIGHT; i++) {
+            UNROLL
+            for (int j = 0; j < WIDTH; j++)
+                if (!IS_WINDOW || (rows::is_used(i) && columns::is_used(j)))
+                    at[i][j] = buffer_load<CHANNEL_BYTES>(
+                        image, true, corner + (i * width + j) * pixel_bytes,
+                        place.live & (top + i < height) & (left + j < width));
+        }
+    }
+};
+
+typedef pixels<rows::SPAN, columns::SPAN> window;
+
+/* Calls `act(value, channel, row, column, tap)` for each product that the window takes part in,
+ * and `row_done(i)` after each of its rows. Each value is converted once. */
+template <typename ACT, typename DONE>
+DEVICE void for_each_product(const window &from, ACT act, DONE row_done)
+{
+    UNROLL
+    for (int i = 0; i < rows::SPAN; i++) {
+        UNROLL
+        for (int j = 0; j < columns::SPAN; j++) {
+            UNROLL
+            for (int tap = 0; tap < TAPS; tap++) {
+                const int row = rows::result(i, tap / FILTER_N);
+                const int column = columns::result(j, tap % FILTER_N);
+                UNROLL
+                for (int channel = 0; channel < CHANNELS; channel++)
+                    if (row >= 0 && column >= 0)
+                        act(input_value(from.at[i][j], channel), channel, row, column, tap);
+            }
+        }
+        row_done(i);
+    }
+}
