@@ -67,13 +67,17 @@ struct grouped_arguments {
 #define PLAIN_MAPS 4
 #define LISTED_MAPS (2 * LISTED_GROUPS)
 
+/* The farthest that a tap can lie from the first whose load it reuses. */
+#define HALO_PIXELS 8
+
 /* One spatial axis. The product walks `pixels` and taps, and gathers from a tensor of `source`. */
 struct conv_axis {
     struct divisor pixels;
     struct divisor taps[2]; /* backward-data: a phase has one of two counts of taps */
     int source;
     int pixel_step, tap_step; /* in the source */
-    int input, filter, stride, dilation, pad;
+    int filter, stride, dilation, pad;
+    int written; /* pixels that D has, which may be fewer than are walked */
 
     /* Backward-data: a phase's taps are `tap_period` apart, and `inverse` is that of
      * dilation / common modulo the period, where `common` divides both stride and dilation. */
@@ -88,7 +92,10 @@ struct conv_arguments {
     struct divisor tap_span;  /* indices that the product gives each tap: `channels` or more */
     int channels;             /* gathered for each tap */
     int tap_pitch;            /* elements from one tap to the next, in the filter that is read */
-    int group_in;             /* input channels of a group, as D has them */
+    int group_in, filter_taps; /* input channels of a group, and taps, as the filter has them */
+    struct divisor group_out;  /* output channels of one of the merged groups */
+    struct divisor folded;     /* channels that each of the folded pixels takes */
+    int inner_taps;            /* of the filter, along the innermost axis */
     int groups, phases;
     int images, pieces;                  /* split-N */
     int image_pixels;                    /* that the product walks */
@@ -103,6 +110,13 @@ struct repack_job {
     long long pitch;                                /* of the lines written */
     long long lines, blocks;
     int length, count;
+
+    /* If `pixel` is not 0, a line is instead `pixels` runs of `length` elements, `pixel` apart and
+     * from `first_pixel` on. Each `band` of matrices has them one `length` further along, and
+     * after `bands` of those they start again: that merges filters into a block diagonal. */
+    struct divisor pixel, line_vectors, matrix_lines, band, bands;
+    long long from_pixel;
+    int pixels, first_pixel;
 };
 
 struct repack_arguments {

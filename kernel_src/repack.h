@@ -109,9 +109,41 @@ DEVICE void transpose_square(const repack_job &job, uint32 block, uint32 square)
     }
 }
 
+/* Each thread puts one vector together, element by element. */
+DEVICE void gather_vector(const repack_job &job, uint32 block)
+{
+    const int index = block * PASS_THREADS + thread_index();
+    int matrix = index;
+    const int first = split_off(matrix, job.line_vectors) * REPACK_ELEMENTS;
+    const int line = split_off(matrix, job.matrix_lines);
+    if (matrix >= job.count)
+        return;
+    int band = divide(matrix, job.band);
+    const int skipped = split_off(band, job.bands) * job.length;
+    const char *from = job.from + (matrix * job.from_matrix + line * job.from_line) * INPUT_BYTES;
+
+    packet<INPUT_BYTES> values[REPACK_ELEMENTS] = {};
+    UNROLL
+    for (int i = 0; i < REPACK_ELEMENTS; i++) {
+        int pixel = first + i;
+        const int element = split_off(pixel, job.pixel) - skipped;
+        pixel -= job.first_pixel;
+        if ((uint32)pixel < (uint32)job.pixels && (uint32)element < (uint32)job.length)
+            values[i] = global_read<INPUT_BYTES>(
+                from + (pixel * job.from_pixel + element * job.from_element) * INPUT_BYTES);
+    }
+    packet<16> vector = {};
+    UNROLL
+    for (int i = 0; i < REPACK_ELEMENTS; i++)
+        insert_element(vector, i, values[i]);
+    global_write(job.to + 16 * (int64)index, vector);
+}
+
 DEVICE void repack(const repack_job &job, uint32 block, uint32 square)
 {
-    if (job.from_element == 1)
+    if (RANK > 0 && job.pixel.value)
+        gather_vector(job, block);
+    else if (job.from_element == 1)
         align_lines(job, block);
     else
         transpose_square(job, block, square);

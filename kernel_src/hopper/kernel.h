@@ -40,7 +40,7 @@ DEVICE void consume(const hopper_arguments &all, ring at, cursor next, work item
             mbarrier_wait(at.turn(consumer), (count / 2 + 1 - consumer) % 2);
 
         consumer_sums sums;
-        multiply(sums, at, item, first_row, consumer);
+        multiply(sums, at, item, taps_of(arguments, item.of), first_row, consumer);
         if (REDUCTION == REDUCTION_CLUSTER)
             return join_in_cluster(arguments, item, sums, at.shared, first_row, warp);
         if (by_tma)

@@ -21,14 +21,34 @@ constexpr int CLUSTER_BLOCKS = CLUSTER_M * CLUSTER_N;
 constexpr int LINE_BYTES = 128, LINE = LINE_BYTES / INPUT_BYTES;
 
 /* A tile is a row of boxes. K-major, a box holds one line of k for all rows. Otherwise it holds
- * one line of rows for all k. The blocks that share a tile each load a share of every box. */
+ * one line of rows for all k. The blocks that share a tile each load a share of every box.
+ *
+ * Where a convolution's taps reuse a load, the gathered operand is one box with a halo of more
+ * pixels, and a filter has a set of boxes for each tap. */
 template <bool IS_A> struct tile {
     static constexpr bool K_MAJOR = IS_A ? A_K_MAJOR : B_K_MAJOR;
+    static constexpr bool HAS_HALO = REUSE > 1 && IS_A == (OPERATION != OP_CONV_BWD_WEIGHT);
+    static constexpr int TAPS = IS_A || HAS_HALO ? 1 : REUSE;
     static constexpr int ROWS = IS_A ? TILE_M : TILE_N, SHARERS = IS_A ? CLUSTER_N : CLUSTER_M;
-    static constexpr int BOXES = K_MAJOR ? TILE_K / LINE : DIVIDE_UP(ROWS, LINE);
-    static constexpr int BOX_LINES = K_MAJOR ? ROWS : TILE_K, SHARE_LINES = BOX_LINES / SHARERS;
-    static constexpr int BOX_BYTES = BOX_LINES * LINE_BYTES, BYTES = BOXES * BOX_BYTES;
+    static constexpr int BOXES = HAS_HALO ? 1 : K_MAJOR ? TILE_K / LINE : DIVIDE_UP(ROWS, LINE);
+    static constexpr int BOX_LINES = (K_MAJOR ? ROWS : TILE_K) + (HAS_HALO ? HALO_PIXELS * SHARERS : 0);
+    static constexpr int SHARE_LINES = BOX_LINES / SHARERS, BOX_BYTES = BOX_LINES * LINE_BYTES;
+    static constexpr int TAP_BYTES = BOXES * BOX_BYTES, BYTES = TAPS * TAP_BYTES;
 };
+
+/* The taps that one step multiplies, and the pixels from each to the next. */
+struct step_taps {
+    int count, pixels;
+};
+
+DEVICE step_taps taps_of(const kernel_arguments &arguments, const member &of)
+{
+#if REUSE > 1
+    return {tile<false>::HAS_HALO ? 1 : BY_PHASES ? of.axis[0].taps.value : REUSE, arguments.axis[0].tap_step};
+#else
+    return {1, 0};
+#endif
+}
 
 constexpr int STAGE_BYTES = tile<true>::BYTES + tile<false>::BYTES;
 

@@ -21,17 +21,25 @@ DEVICE int thread_column()
     return lane_index() % 4 * 2;
 }
 
-/* wgmma's view of 32 bytes of k, from `row` on, of the tile at `address`. */
-template <bool IS_A> DEVICE uint64 describe(uint32 address, int row, int slice)
+/* A stage's tiles, as one of a step's taps sees them. */
+struct operands {
+    uint32 address;
+    int tap, tap_pixels;
+};
+
+/* wgmma's view of 32 bytes of k, from `row` on. The swizzle follows the address, so a view may
+ * start at any line: that is how a tap shifts a tile by some pixels. */
+template <bool IS_A> DEVICE uint64 describe(operands tiles, int row, int slice)
 {
     typedef tile<IS_A> shape;
     constexpr uint64 SWIZZLE_128 = 1ull << 62, EIGHT_LINES = 8 * LINE_BYTES / 16ull << 32;
-    constexpr uint64 NEXT_BOX = (shape::K_MAJOR ? 1 : shape::BOX_BYTES / 16) << 16;
-    const uint32 start = address + (IS_A ? 0 : tile<true>::BYTES) +
+    const uint32 tap_bytes = shape::HAS_HALO ? tiles.tap_pixels * LINE_BYTES : shape::TAP_BYTES;
+    const uint32 next_box = shape::K_MAJOR ? 16 : shape::HAS_HALO ? tap_bytes : shape::BOX_BYTES;
+    const uint32 start = tiles.address + (IS_A ? 0 : tile<true>::BYTES) + tiles.tap * tap_bytes +
                          (shape::K_MAJOR ? row * LINE_BYTES : row / LINE * shape::BOX_BYTES);
     const uint32 along =
         shape::K_MAJOR ? slice / 4 * shape::BOX_BYTES + slice % 4 * 32 : slice * 16 * LINE_BYTES;
-    return SWIZZLE_128 | EIGHT_LINES | ((uint32)NEXT_BOX + start / 16 + along / 16);
+    return SWIZZLE_128 | EIGHT_LINES | ((next_box / 16 << 16) + start / 16 + along / 16);
 }
 
 /* Descriptors hold only the offset within a block's own shared memory. */
@@ -40,7 +48,7 @@ DEVICE uint32 local_tiles(const ring &at)
     return (at.shared & 0x3FFFF) + at.stage * STAGE_BYTES;
 }
 
-DEVICE void multiply_slice(sum_type (&sums)[SUMS], uint32 tiles, int row, int slice, bool add)
+DEVICE void multiply_slice(sum_type (&sums)[SUMS], operands tiles, int row, int slice, bool add)
 {
     wgmma<INPUT_TYPE, !tile<!SWAP>::K_MAJOR, !tile<SWAP>::K_MAJOR>(
         sums, describe<!SWAP>(tiles, row, slice), describe<SWAP>(tiles, 0, slice), add);
@@ -68,25 +76,33 @@ DEVICE void pass_turn(const ring &at, int consumer)
         mbarrier_arrive(at.turn(consumer ^ 1));
 }
 
+DEVICE void multiply_tap(consumer_sums &sums, operands tiles, int first_row)
+{
+    wgmma_fence();
+    UNROLL
+    for (int slice = 0; slice < STEP_BYTES / 32; slice++) {
+        UNROLL
+        for (int band = 0; band < BANDS; band++)
+            multiply_slice(sums.of[band], tiles, first_row + 64 * band, slice, true);
+    }
+    wgmma_commit();
+}
+
 /* One step's instructions stay in flight while the next step's are issued. */
-DEVICE void multiply_directly(consumer_sums &sums, ring &at, int steps, int first_row, int consumer)
+DEVICE void multiply_directly(consumer_sums &sums, ring &at, int steps, step_taps taps, int first_row, int consumer)
 {
     uint32 in_use = 0;
     NO_UNROLL
     for (int step = 0; step < steps; step++, at.advance()) {
         mbarrier_wait(at.full(), at.parity);
-        wgmma_fence();
-        UNROLL
-        for (int slice = 0; slice < STEP_BYTES / 32; slice++) {
-            UNROLL
-            for (int band = 0; band < BANDS; band++)
-                multiply_slice(sums.of[band], local_tiles(at), first_row + 64 * band, slice, true);
-        }
-        wgmma_commit();
+        multiply_tap(sums, {local_tiles(at), 0, taps.pixels}, first_row);
         wgmma_wait<1>();
         if (step > 0)
             release_stage(in_use);
         in_use = at.empty();
+        NO_UNROLL
+        for (int tap = 1; tap < taps.count; tap++)
+            multiply_tap(sums, {local_tiles(at), tap, taps.pixels}, first_row);
     }
     pass_turn(at, consumer);
     wgmma_wait<0>();
@@ -148,7 +164,7 @@ DEVICE void multiply_promoting(consumer_sums &sums, ring &at, const work &item, 
             wgmma_fence();
             UNROLL
             for (int slice = 0; slice < 4; slice++)
-                multiply_slice(part, local_tiles(at), first_row + 64 * band, 4 * block + slice,
+                multiply_slice(part, {local_tiles(at)}, first_row + 64 * band, 4 * block + slice,
                                slice);
             wgmma_commit();
             if (SCALE == SCALE_BLOCK && band == 0) {
@@ -168,7 +184,7 @@ DEVICE void multiply_promoting(consumer_sums &sums, ring &at, const work &item, 
     pass_turn(at, consumer);
 }
 
-DEVICE void multiply(consumer_sums &sums, ring &at, const work &item, int first_row, int consumer)
+DEVICE void multiply(consumer_sums &sums, ring &at, const work &item, step_taps taps, int first_row, int consumer)
 {
     UNROLL
     for (int band = 0; band < BANDS; band++) {
@@ -180,5 +196,5 @@ DEVICE void multiply(consumer_sums &sums, ring &at, const work &item, int first_
     if (INPUT_TYPE == TYPE_FP8 || INPUT_TYPE == TYPE_BF8)
         multiply_promoting(sums, at, item, first_row, consumer);
     else
-        multiply_directly(sums, at, item.steps, first_row, consumer);
+        multiply_directly(sums, at, item.steps, taps, first_row, consumer);
 }

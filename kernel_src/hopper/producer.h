@@ -30,11 +30,11 @@ template <bool IS_A> DEVICE int sharers()
 
 template <bool IS_A, typename SOURCE>
 DEVICE void load_tile(const kernel_arguments &arguments, const work &item, const SOURCE &source,
-                      int step, const ring &at)
+                      int step, int tap, const ring &at)
 {
-    const uint32 address = at.tiles() + (IS_A ? 0 : tile<true>::BYTES);
+    const uint32 address = at.tiles() + (IS_A ? 0 : tile<true>::BYTES + tap * tile<false>::TAP_BYTES);
     for_each_box<IS_A>(item, step, [&](int row, int k, int offset) {
-        source.load(arguments, item.of, row, k, {address + offset, at.full(), sharers<IS_A>()});
+        source.load(arguments, item.of, row, k, {address + offset, at.full(), sharers<IS_A>(), tap});
     });
 }
 
@@ -61,12 +61,14 @@ DEVICE void produce(const hopper_arguments &all, ring at, cursor next, work item
         source_b b;
         a.start(all, item.of);
         b.start(all, item.of);
+        const int taps = taps_of(arguments, item.of).count;
         NO_UNROLL
         for (int step = 0; step < item.steps; step++, at.advance()) {
             mbarrier_wait(at.empty(), at.parity ^ 1);
-            mbarrier_arrive_expect(at.full(), STAGE_BYTES);
-            load_tile<false>(arguments, item, b, step, at);
-            load_tile<true>(arguments, item, a, step, at);
+            mbarrier_arrive_expect(at.full(), tile<true>::BYTES + taps * tile<false>::TAP_BYTES);
+            for (int tap = 0; tap < taps; tap++)
+                load_tile<false>(arguments, item, b, step, tap, at);
+            load_tile<true>(arguments, item, a, step, 0, at);
         }
     }
 }

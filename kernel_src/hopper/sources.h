@@ -8,6 +8,7 @@
 struct landing {
     uint32 address, barrier;
     int ranks;
+    int tap; /* among those of one step */
 };
 
 /* A tensor of matrices: lines, and members outermost. */
@@ -82,12 +83,12 @@ template <bool IS_A> struct gathered_source : conv_source {
     MEMBER void load(const kernel_arguments &arguments, const member &of, int row, int k,
                      landing to) const
     {
-        int at[RANK + 2], shift[RANK], tap = IS_A ? k : row;
+        int at[RANK + 2], shift[RANK], tap = IS_A ? k : (uint32)row / REUSE;
         at[0] = split_off(tap, arguments.tap_span) + of.index * arguments.channels;
         at[RANK + 1] = of.first_image + locate_pixel(arguments, of, IS_A ? row : k, at + 1);
         if (!IS_A && row >= of.n)
             tap = 0;
-        locate_tap(arguments, of, tap, shift);
+        locate_tap(arguments, of, REUSE > 1 ? tap * of.axis[0].taps.value : tap, shift);
         UNROLL
         for (int i = 0; i < (BY_PHASES ? RANK : 0); i++) {
             at[1 + i] -= of.axis[i].origin - arguments.axis[i].lowest;
@@ -105,6 +106,7 @@ struct filter_source : conv_source {
     {
         int shift[RANK];
         const int channel = split_off(k, arguments.tap_span);
+ if (REUSE > 1) k = k * of.axis[0].taps.value + to.tap;
         const int at[4] = {B_K_MAJOR ? channel : row,
                            BY_PHASES ? locate_tap(arguments, of, k, shift) : k,
                            B_K_MAJOR ? row : channel, of.index};
@@ -112,7 +114,21 @@ struct filter_source : conv_source {
     }
 };
 
-typedef either<GATHERS_A, gathered_source<true>, matrix_source<true>>::type source_a;
+/* The output's gradient, with zeros for the pixels that reuse adds to each row. */
+struct padded_source : conv_source {
+    MEMBER void load(const kernel_arguments &arguments, const member &of, int row, int k, landing to) const
+    {
+        int at[RANK + 2] = {row + of.index * (int)arguments.product.stride_a}, shift[RANK] = {};
+        UNROLL
+        for (int i = 0; i < RANK; i++)
+            at[1 + i] = split_off(k, arguments.axis[i].pixels);
+        at[RANK + 1] = k;
+        tma_load_im2col<RANK + 2, (tile<true>::SHARERS > 1)>(to.address, maps, at, shift, to.barrier, to.ranks);
+    }
+};
+
+typedef either<GATHERS_A, gathered_source<true>,
+    either<(REUSE > 1), padded_source, matrix_source<true>>::type>::type source_a;
 typedef either<GATHERS_B, gathered_source<false>,
                either<HAS_TAPS, filter_source, matrix_source<false>>::type>::type source_b;
 #endif

@@ -7,7 +7,12 @@
  *
  * A member is one group of one piece of the batch (split-N). In backward-data it is also one phase:
  * the input pixels with the same remainders modulo the stride. The same few taps reach all of them,
- * so each phase is a dense product with no multiplications by zero. */
+ * so each phase is a dense product with no multiplications by zero.
+ *
+ * Three rearrangements give narrow layers wide products. MERGES takes several small groups as one,
+ * with a block diagonal for a filter. FOLDS takes a row of the filter as one tap with many channels.
+ * With REUSE above 1, the taps of a row share one load: the product walks each row of pixels on
+ * through the filter's reach, so that a tap is a shift by whole pixels, and drops the excess. */
 #pragma once
 
 #include "operations/order.h"
@@ -66,7 +71,8 @@ DEVICE bool find_tile(const kernel_arguments &arguments, uint32 tile, int piece,
         const conv_axis &axis = arguments.axis[i];
         found.axis[i] = {axis.taps[0], -axis.pad, 0, 0};
         if (BY_PHASES) {
-            taps *= enter_phase(axis, outer % axis.stride, found, i);
+            const int count = enter_phase(axis, outer % axis.stride, found, i);
+ taps *= REUSE > 1 && i == 0 ? count > 0 : count;
             outer /= axis.stride;
         }
     }
@@ -116,19 +122,36 @@ DEVICE int locate_tap(const kernel_arguments &arguments, const member &of, int t
     return HAS_TAPS ? in_filter : 0;
 }
 
+/* Backward-weight: where a column of the product lies in a row of the filter's gradient. */
+DEVICE bool weight_offset(const kernel_arguments &arguments, int row, int column, int &offset)
+{
+    constexpr int RUN = TILE_N / REUSE; /* a tile has one run of channels for each reused tap */
+    int tap = REUSE > 1 ? column / TILE_N * RUN + column % RUN : column;
+    int channel = split_off(tap, arguments.tap_span);
+    bool inside = true;
+    if (REUSE > 1)
+        tap = tap * REUSE + column % TILE_N / RUN;
+    if (FOLDS) {
+        int inner = channel;
+        channel = split_off(inner, arguments.folded);
+        tap = tap * arguments.inner_taps + inner;
+        inside = inner < arguments.inner_taps;
+    }
+    if (MERGES)
+        channel -= divide(row, arguments.group_out) * arguments.group_in;
+    offset = CHANNELS_FIRST ? channel * arguments.filter_taps + tap : tap * arguments.group_in + channel;
+    return inside && (uint32)channel < (uint32)arguments.group_in;
+}
+
 DEVICE bool output_offset(const kernel_arguments &arguments, const member &of, int row, int column,
                           int64 &offset)
 {
     if (OPERATION == OP_CONV_BWD_WEIGHT) {
-        int tap = column;
-        const int channel = split_off(tap, arguments.tap_span);
-        const int taps =
-            arguments.axis[0].filter * arguments.axis[1].filter * arguments.axis[2].filter;
-        offset = row * of.ldd +
-                 (CHANNELS_FIRST ? channel * taps + tap : tap * arguments.group_in + channel);
-        return channel < arguments.group_in;
+        const bool inside = weight_offset(arguments, row, column, column);
+        offset = row * of.ldd + column;
+        return inside;
     }
-    if (!BY_PHASES && D_ROW_MAJOR) {
+    if (!BY_PHASES && REUSE == 1 && D_ROW_MAJOR) {
         offset = matrix_offset(row, column, of.ldd);
         return true;
     }
@@ -138,12 +161,12 @@ DEVICE bool output_offset(const kernel_arguments &arguments, const member &of, i
     for (int i = 0; i < RANK; i++) {
         const conv_axis &axis = arguments.axis[i];
         int at = split_off(row, axis.pixels);
-        if (BY_PHASES) {
+        if (BY_PHASES)
             at = at * axis.stride + of.axis[i].phase;
-            inside &= at < axis.input;
-        }
+        if (BY_PHASES || (REUSE > 1 && i == 0))
+            inside &= at < axis.written;
         pixel += at * pixel_stride;
-        pixel_stride *= BY_PHASES ? axis.input : axis.pixels.value;
+        pixel_stride *= axis.written;
     }
     offset = row * arguments.image_d + matrix_offset(pixel, column, of.ldd);
     return inside;

@@ -17,10 +17,22 @@ enum {
     MOST_CLUSTER_BLOCKS = 16
 };
 
-static int tile_bytes(int rows, bool k_major, const struct instance *instance, int line)
+int hopper_box_lines(const struct instance *instance, bool is_a, bool k_major)
 {
-    int step_bytes = shape_k(instance->tile) * stored_bytes(instance->signature.type);
-    return (k_major ? rows : (int)round_up(rows, line)) * step_bytes;
+    int32_t cluster = instance->own[HOPPER_CLUSTER];
+    bool has_halo = instance->reuse > 1 && is_a == (instance->signature.operation != CKTUNE_CONV_BWD_WEIGHT);
+    int lines = !k_major ? shape_k(instance->tile) : is_a ? shape_m(instance->tile) : shape_n(instance->tile);
+    return lines / (is_a ? shape_n(cluster) : shape_m(cluster)) + (has_halo ? HALO_PIXELS : 0);
+}
+
+static int tile_bytes(const struct instance *instance, bool is_a, bool k_major, int line)
+{
+    int32_t cluster = instance->own[HOPPER_CLUSTER];
+    int rows = is_a ? shape_m(instance->tile) : shape_n(instance->tile);
+    int boxes = (int)divide_up(k_major ? shape_k(instance->tile) : rows, line);
+    if (instance->reuse > 1 && !is_a)
+        boxes = instance->signature.operation == CKTUNE_CONV_BWD_WEIGHT ? 1 : boxes * instance->reuse;
+    return boxes * hopper_box_lines(instance, is_a, k_major) * (is_a ? shape_n(cluster) : shape_m(cluster)) * LINE_BYTES;
 }
 
 struct hopper_layout hopper_layout(const struct instance *instance)
@@ -36,8 +48,8 @@ struct hopper_layout hopper_layout(const struct instance *instance)
         .promotes = signature->type == CKTUNE_FP8 || signature->type == CKTUNE_BF8,
         .majors = tiled_majors(instance, stored_bytes(signature->type) == 1)};
     layout.bands = layout.tall / 64 / layout.team;
-    layout.stage_bytes = tile_bytes(shape_m(tile), layout.majors.a, instance, layout.line) +
-                         tile_bytes(shape_n(tile), layout.majors.b, instance, layout.line);
+    layout.stage_bytes = tile_bytes(instance, true, layout.majors.a, layout.line) +
+                         tile_bytes(instance, false, layout.majors.b, layout.line);
     layout.registers = (layout.bands + layout.promotes) * layout.wide / 2 + OTHER_REGISTERS;
     if (signature->scale == SCALE_BLOCK && swap)
         layout.registers += layout.wide / 2;
@@ -131,6 +143,14 @@ static const char *shape_flaw(const struct instance *instance, const struct hopp
     if (instance->signature.operation == CKTUNE_CONV_BWD_WEIGHT &&
         shape_n(tile) % layout->line != 0)
         return "backward-weight gathers whole lines of channels";
+    if (instance->reuse == 1)
+        return NULL;
+    if (instance->specialization != CONV_DEFAULT || layout->promotes)
+        return "reuse is for conv=default, and not for fp8";
+    if (instance->signature.operation != CKTUNE_CONV_BWD_WEIGHT)
+        return shape_k(tile) == layout->line ? NULL : "with reuse the tile's k is one line";
+    if (instance->own[HOPPER_SWAP] || shape_n(tile) != instance->reuse * layout->line)
+        return "with reuse, backward-weight has one line of the tile's n for each tap, and no swap";
     return NULL;
 }
 
@@ -239,8 +259,10 @@ bool hopper_has_plain_output(const struct instance *instance, const struct produ
     const struct signature *signature = &instance->signature;
     if (!is_convolution(signature->operation))
         return signature->operation != CKTUNE_GROUPED_GEMM;
+    if (instance->reuse > 1)
+        return false;
     if (signature->operation == CKTUNE_CONV_BWD_WEIGHT)
-        return product->n == product->d.ld && signature->layout == LAYOUT_NHWC;
+        return product->n == product->d.ld && instance->merge == 1 && !instance->fold && signature->layout == LAYOUT_NHWC;
     return product->uniform && signature->layout == LAYOUT_NHWC;
 }
 
@@ -277,7 +299,7 @@ static double time_us(const struct instance *instance, const struct task *task)
     struct plan plan;
     make_plan(instance, task, &plan);
     double area = (double)layout.tall * layout.wide;
-    double step_bytes = plan.tiling.k * stored_bytes(instance->signature.type);
+    double step_bytes = plan.product.step_taps * plan.tiling.k * stored_bytes(instance->signature.type);
     double matrix_cycles = 2 * area * step_bytes / FLOPS_PER_CYCLE_AND_BYTE;
     bool alone = layout.team * plan.tiling.resident == 1;
     bool by_tma = instance->own[HOPPER_TMA_STORES];

@@ -30,6 +30,9 @@ struct hopper_layout {
 
 struct hopper_layout hopper_layout(const struct instance *instance);
 
+/* Of the box that one block loads of A or B at a time. */
+int hopper_box_lines(const struct instance *instance, bool is_a, bool k_major);
+
 struct tiling hopper_tiling(const struct instance *instance,
                             const struct architecture *architecture);
 

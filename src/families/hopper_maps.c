@@ -2,6 +2,7 @@
 #include "src/families/hopper.h"
 
 #include "src/numbers.h"
+#include "src/tiled/geometry.h"
 
 struct tensor_map {
     _Alignas(64) char bytes[TENSOR_MAP_BYTES];
@@ -38,7 +39,6 @@ static struct operand operand_of(const struct instance *instance, const struct p
                                  const struct matrices *at, bool is_a)
 {
     struct majors majors = hopper_layout(instance).majors;
-    const struct tiling *tiling = &plan->tiling;
     if (is_a)
         return (struct operand){at->a,
                                 at->m,
@@ -46,14 +46,14 @@ static struct operand operand_of(const struct instance *instance, const struct p
                                 at->lda,
                                 plan->product.a.stride,
                                 majors.a,
-                                (majors.a ? tiling->m : tiling->k) / tiling->cluster_n};
+                                hopper_box_lines(instance, true, majors.a)};
     return (struct operand){at->b,
                             at->n,
                             at->k,
                             at->ldb,
                             plan->product.b.stride,
                             majors.b,
-                            (majors.b ? tiling->n : tiling->k) / tiling->cluster_m};
+                            hopper_box_lines(instance, false, majors.b)};
 }
 
 static struct tensor_view matrix_view(struct operand operand, int bytes, int64_t count)
@@ -107,19 +107,27 @@ static struct tensor_view gathered_view(const struct conv_arguments *conv, int r
     return view;
 }
 
-static struct tensor_view filter_view(const cktune_convolution *convolution,
-                                      const struct product *product, struct operand operand,
-                                      int bytes)
+/* The output's gradient, walked as the input is where taps reuse its loads. */
+static struct tensor_view padded_view(struct conv_arguments conv, int rank, struct operand operand, int bytes)
 {
-    int64_t groups = convolution->groups;
-    int64_t stride = groups > 1 ? operand.stride : operand.ld;
+    conv.channels = (int)operand.rows;
+    for (int i = 0; i < rank; i++) {
+        conv.axis[i].source = conv.axis[i].written;
+        conv.axis[i].pixel_step = 1;
+        conv.axis[i].lowest = 0;
+    }
+    return gathered_view(&conv, rank, operand, bytes);
+}
+
+static struct tensor_view filter_view(const struct geometry *shape, const struct product *product, struct operand operand, int bytes)
+{
+    int64_t stride = shape->groups > 1 ? operand.stride : operand.ld;
     return (struct tensor_view){
         .base = operand.base,
         .element_bytes = bytes,
         .rank = 4,
         .swizzle_bytes = LINE_BYTES,
-        .size = {convolution->in_channels / groups, product->taps,
-                 convolution->out_channels / groups, groups},
+        .size = {shape->in, shape->taps, shape->out, shape->groups},
         .stride_bytes = {0, product->tap_pitch * bytes, operand.ld * bytes, stride * bytes},
         .box = {LINE_BYTES / bytes, 1, operand.box_lines, 1}};
 }
@@ -137,7 +145,7 @@ const char *hopper_gather_rejection(const struct instance *instance, const struc
         return "the pixels do not fit TMA's coordinates";
     if (!gathers(instance))
         return NULL;
-    if (problem->convolution.groups > 1 && product->channels % plan->tiling.tap_grain != 0)
+    if (problem->convolution.groups > instance->merge && product->channels % plan->tiling.tap_grain != 0)
         return "a group's channels must fill whole tiles for TMA";
 
     struct conv_arguments conv;
@@ -167,10 +175,13 @@ static void convolution_views(const struct call *call, const struct plan *plan,
     views[0] = gathers(instance) && !weight
                    ? gathered_view(conv, instance->signature.rank, a, bytes)
                    : matrix_view(a, bytes, conv->groups);
+    if (weight && instance->reuse > 1)
+        views[0] = padded_view(*conv, instance->signature.rank, a, bytes);
+    struct geometry shape = measure_geometry(instance, call->task.problem);
     if (gathers(instance) && weight)
         views[1] = gathered_view(conv, instance->signature.rank, b, bytes);
     else if (has_taps(instance))
-        views[1] = filter_view(&call->task.problem->convolution, &plan->product, b, bytes);
+        views[1] = filter_view(&shape, &plan->product, b, bytes);
     else
         views[1] = matrix_view(b, bytes, conv->groups);
 }
@@ -239,7 +250,7 @@ static cktune_status encode_maps(const struct call *call, const struct plan *pla
         return encode_groups(call, plan, maps);
     if (is_convolution(problem->operation)) {
         struct tensor_view views[2];
-        count = problem->convolution.groups;
+        count = arguments->convolution.groups;
         convolution_views(call, plan, &arguments->convolution, views);
         TRY(encode(call, views[0], &maps[0]));
         TRY(encode(call, views[1], &maps[1]));

@@ -2,11 +2,19 @@
 #include "src/families/hopper.h"
 
 #include "src/numbers.h"
+#include "src/tiled/geometry.h"
 #include "src/tiled/offers.h"
 
 static struct product product_of(const struct instance *so_far, const struct task *task)
 {
     return product_so_far(so_far, task, so_far->tile);
+}
+
+static void offer_merges(const struct instance *so_far, const struct task *task, struct offers *out)
+{
+    offer_merges_to(task, hopper_layout(so_far).line, out);
+    if (out->count == 0)
+        offer(out, 1);
 }
 
 static void offer_repacks(const struct instance *so_far, const struct task *task,
@@ -16,7 +24,7 @@ static void offer_repacks(const struct instance *so_far, const struct task *task
     int32_t needed = unaligned_operands(so_far, task, false);
     if (stored_bytes(so_far->signature.type) == 1)
         needed |= (majors.a ? 0 : REPACK_A) | (majors.b ? 0 : REPACK_B);
-    offer(out, so_far->signature.layout == LAYOUT_NCHW ? REPACK_A | REPACK_B : needed);
+    offer(out, needed | rearranged_operands(so_far));
 }
 
 static void offer_gathers(const struct instance *so_far, const struct task *task,
@@ -25,6 +33,16 @@ static void offer_gathers(const struct instance *so_far, const struct task *task
     struct offers all = {0};
     offer_specializations(so_far, task, &all);
     offer(out, all.value[all.count - 1]);
+}
+
+/* Reuse saves loads of the gathered operand, which matter where the other one is narrow. */
+static void offer_reuses(const struct instance *so_far, const struct task *task, struct offers *out)
+{
+    enum { NARROW = 320 };
+    struct product product = product_of(so_far, task);
+    offer(out, 1);
+    if (so_far->signature.rank && so_far->specialization == CONV_DEFAULT && !so_far->fold && smaller(product.m, product.n) <= NARROW)
+        offer(out, reusable_taps(task->problem));
 }
 
 /* The narrowest multiple of `grain` that covers `extent` in as few tiles as `width` does. */
@@ -50,6 +68,8 @@ static void offer_faces(const struct instance *so_far, const struct task *task, 
             int width = wide_extent > 2048 ? wide : narrowest(wide_extent, wide, 8);
             if (whole_lines)
                 width = (int)round_up(width, 64);
+            if (whole_lines && so_far->reuse > 1)
+                width = so_far->reuse * layout.line;
             if (width > widest ||
                 (signature->scale == SCALE_BLOCK && (swap ? width > 64 : 128 % width)))
                 continue;
@@ -62,9 +82,10 @@ static void offer_faces(const struct instance *so_far, const struct task *task, 
 static void offer_swaps(const struct instance *so_far, const struct task *task, struct offers *out)
 {
     struct product product = product_of(so_far, task);
-    if (product.m > 32 || product.n < product.m)
+    bool fixed = so_far->reuse > 1 && so_far->signature.operation == CKTUNE_CONV_BWD_WEIGHT;
+    if (product.m > 32 || product.n < product.m || fixed)
         offer(out, 0);
-    if (product.n >= 64 || product.n >= product.m)
+    if ((product.n >= 64 || product.n >= product.m) && !fixed)
         offer(out, 1);
 }
 
@@ -92,7 +113,7 @@ static void offer_tiles(const struct instance *so_far, const struct task *task, 
         int deeper = 2 * shape_k(face);
         bool gathers_k = product.channels && so_far->signature.operation != CKTUNE_CONV_BWD_WEIGHT;
         offer(out, face);
-        if (shape_m(face) + shape_n(face) <= 192 && product.k >= 4 * (int64_t)deeper &&
+        if (shape_m(face) + shape_n(face) / so_far->reuse <= 192 && (so_far->reuse == 1 || !gathers_k) && product.k >= 4 * (int64_t)deeper &&
             (!gathers_k || product.channels % deeper == 0))
             offer(out, make_shape(shape_m(face), shape_n(face), deeper));
     }
@@ -212,8 +233,11 @@ static const char *const store_names[] = {"direct", "tma", NULL};
 const struct parameter hopper_parameters[] = {
     TENSOR_LIMIT_PARAMETER,
     GROUPS_PARAMETER,
+    {"merge", FIELD(merge), COUNT(1, 128), .offer = offer_merges, .usual = 1},
+    FOLD_PARAMETER,
     {"repack", FIELD(repack), WORDS(repack_names), offer_repacks},
     {"conv", FIELD(specialization), WORDS(specialization_names), offer_gathers, "CONV"},
+    {"reuse", FIELD(reuse), COUNT(1, 9), .offer = offer_reuses, .usual = 1},
     {"swap", FIELD(own[HOPPER_SWAP]), COUNT(0, 1), .offer = offer_swaps, "SWAP"},
     {"tile", FIELD(tile), FORM_TILE, .offer = offer_tiles, "TILE", make_shape(128, 128, 128), true},
     {"scheduler", FIELD(scheduler), WORDS(scheduler_names), offer_schedulers, "SCHEDULER", .always_printed = true},

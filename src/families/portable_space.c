@@ -19,17 +19,21 @@ static bool is_second_choice(const struct task *task)
     return hopper_family.applies(task);
 }
 
-static void offer_repacks(const struct instance *so_far, const struct task *task,
-                          struct offers *out)
+static void offer_merges(const struct instance *so_far, const struct task *task, struct offers *out)
 {
-    if (so_far->signature.layout == LAYOUT_NCHW) {
-        offer(out, REPACK_A | REPACK_B);
-        return;
-    }
-    offer(out, 0);
-    if (task->problem->convolution.groups <= 1 &&
-        so_far->signature.operation != CKTUNE_GROUPED_GEMM)
-        offer(out, unaligned_operands(so_far, task, true));
+    const cktune_convolution *convolution = &task->problem->convolution;
+    (void)so_far;
+    if (convolution->groups <= 1 || convolution->in_channels >= 8 * convolution->groups)
+        offer(out, 1);
+    offer_merges_to(task, 16, out);
+    offer_merges_to(task, 32, out);
+}
+
+static void offer_repacks(const struct instance *so_far, const struct task *task, struct offers *out)
+{
+    offer(out, rearranged_operands(so_far));
+    if (task->problem->convolution.groups <= 1 && so_far->signature.operation != CKTUNE_GROUPED_GEMM)
+        offer(out, rearranged_operands(so_far) | unaligned_operands(so_far, task, true));
 }
 
 static void offer_tiles(const struct instance *so_far, const struct task *task, struct offers *out)
@@ -242,6 +246,8 @@ static const char *const offset_names[] = {"32", "64", NULL};
 const struct parameter portable_parameters[] = {
     TENSOR_LIMIT_PARAMETER,
     GROUPS_PARAMETER,
+    {"merge", FIELD(merge), COUNT(1, 128), .offer = offer_merges, .usual = 1},
+    FOLD_PARAMETER,
     {"repack", FIELD(repack), WORDS(repack_names), offer_repacks},
     CONV_PARAMETER,
     {"tile", FIELD(tile), FORM_TILE, .offer = offer_tiles, "TILE", make_shape(64, 64, 64), true},

@@ -1,33 +1,10 @@
 /* A convolution as products: see kernel_src/operations/convolution.h. The three directions differ
  * only in which of the input, the filter and the output they take as A, B and D. */
 #include "src/numbers.h"
-#include "src/tiled/tiled.h"
+#include "src/tiled/geometry.h"
 
 #define MOST_GRAIN 16
 #define LARGEST_TENSOR_BYTES (INT64_C(1) << 31)
-
-struct geometry {
-    int64_t groups, in, out; /* the channels are those of one group */
-    int64_t input_pixels, output_pixels, taps;
-    int64_t phases, phase_pixels;
-};
-
-static struct geometry measure(const cktune_convolution *convolution)
-{
-    int64_t groups = convolution->groups;
-    struct geometry found = {
-        groups, convolution->in_channels / groups, convolution->out_channels / groups, 1, 1, 1, 1,
-        1};
-    for (int axis = 0; axis < convolution->rank; axis++) {
-        int64_t stride = convolution->stride[axis];
-        found.input_pixels *= convolution->input[axis];
-        found.output_pixels *= convolution_output(convolution, axis);
-        found.taps *= convolution->filter[axis];
-        found.phases = smaller(found.phases * smaller(stride, INT32_MAX), INT32_MAX);
-        found.phase_pixels *= divide_up(convolution->input[axis], stride);
-    }
-    return found;
-}
 
 /* `count` matrices of `lines` by `channels`, with channels last or first. */
 struct tensor {
@@ -65,12 +42,55 @@ static int64_t place_images(struct side *side, struct tensor tensor, int64_t gro
     return groups > 1 ? side->stride : side->ld;
 }
 
-/* Returns the distance between taps. */
-static int64_t place_filter(struct side *side, struct tensor tensor, int64_t groups, bool repacked)
+/* Makes a job that gathers each line, of `pitch` elements, from `pixels` pixels of the tensor. */
+static void gather_lines(struct repack_job *job, struct tensor tensor, int64_t pixels, int64_t pixel, int64_t pitch)
 {
+    int64_t vectors = pitch * tensor.element_bytes / VECTOR_BYTES;
+    job->from_pixel = tensor.channels_first ? 1 : tensor.channels;
+    job->from_line = pixels * job->from_pixel;
+    job->lines = tensor.lines / pixels;
+    job->count = (int)smaller(tensor.count, INT32_MAX);
+    job->pitch = pitch;
+    job->pixels = (int)smaller(pixels, INT32_MAX);
+    job->pixel = make_divisor(smaller(pixel, INT32_MAX));
+    job->line_vectors = make_divisor(smaller(vectors, INT32_MAX));
+    job->matrix_lines = make_divisor(smaller(job->lines, INT32_MAX));
+    job->band = job->bands = make_divisor(1);
+    job->blocks = divide_up(tensor.count * job->lines * vectors, PASS_THREADS);
+}
+
+/* Returns the channels that a group has there. */
+static int64_t place_input(struct side *side, struct tensor tensor, const cktune_convolution *convolution,
+                           const struct geometry *shape, bool repacked)
+{
+    int64_t channels = place_images(side, tensor, shape->groups, repacked);
+    if (!shape->folded_row)
+        return channels;
+    int64_t at = convolution->rank - 1;
+    gather_lines(&side->job, tensor, convolution->input[at], shape->folded_pixel, shape->folded_row);
+    side->job.first_pixel = (int)convolution->pad[at];
+    side->ld = convolution->stride[at] * shape->folded_pixel;
+    side->image = side->job.lines * shape->folded_row;
+    side->start_grain = side->grain = VECTOR_BYTES / tensor.element_bytes;
+    return shape->in;
+}
+
+/* Returns the distance between taps. */
+static int64_t place_filter(struct side *side, struct tensor tensor, const cktune_convolution *convolution,
+                            const struct geometry *shape, bool repacked)
+{
+    int64_t merged = convolution->groups / shape->groups;
     int64_t pitch = place_tensor(side, tensor, repacked);
-    side->ld = tensor.lines * pitch;
-    side->stride = groups > 1 ? tensor.count / groups * side->ld : 0;
+    int64_t taps = tensor.lines;
+    if (repacked && (shape->folded_row || merged > 1 || tensor.channels_first)) {
+        pitch = round_up(shape->in, VECTOR_BYTES / tensor.element_bytes);
+        taps = shape->taps;
+        gather_lines(&side->job, tensor, tensor.lines / taps, shape->folded_row ? shape->folded_pixel : pitch, pitch);
+        side->job.band = make_divisor(convolution->out_channels / convolution->groups);
+        side->job.bands = make_divisor(merged);
+    }
+    side->ld = taps * pitch;
+    side->stride = shape->groups > 1 ? shape->out * side->ld : 0;
     side->start_grain = side->grain = (int32_t)alignment_of(pitch, MOST_GRAIN);
     return pitch;
 }
@@ -95,36 +115,36 @@ static void narrow(struct side *side, int64_t channels)
 static void place_tensors(const struct instance *instance, const cktune_problem *problem,
                           const struct geometry *shape, struct product *out)
 {
+    const cktune_convolution *convolution = &problem->convolution;
     bool first = problem->a.layout == CKTUNE_NCHW;
     bool repack_a = instance->repack & REPACK_A;
     bool repack_b = instance->repack & REPACK_B;
     int bytes = stored_bytes(problem->a.type);
-    int64_t groups = shape->groups;
-    struct tensor input = {problem->batch, shape->input_pixels, groups * shape->in, first, bytes};
-    struct tensor output = {problem->batch, shape->output_pixels, groups * shape->out, first,
-                            bytes};
-    struct tensor filter = {groups * shape->out, shape->taps, shape->in, first, bytes};
+    int64_t taps = shape->taps * (instance->fold ? convolution->filter[convolution->rank - 1] : 1);
+    struct tensor input = {problem->batch, shape->input_pixels, convolution->in_channels, first, bytes};
+    struct tensor output = {problem->batch, shape->output_pixels, convolution->out_channels, first, bytes};
+    struct tensor filter = {convolution->out_channels, taps, convolution->in_channels / convolution->groups, first, bytes};
 
     if (problem->operation == CKTUNE_CONV_FWD) {
         output.element_bytes = stored_bytes(problem->d.type);
-        out->tap_pitch = place_filter(&out->b, filter, groups, repack_b);
-        out->channels = smaller(place_images(&out->a, input, groups, repack_a), out->tap_pitch);
+        out->tap_pitch = place_filter(&out->b, filter, convolution, shape, repack_b);
+        out->channels = smaller(place_input(&out->a, input, convolution, shape, repack_a), out->tap_pitch);
         narrow(&out->a, out->channels);
         narrow(&out->b, out->channels);
-        place_output(&out->d, output, groups, false);
+        place_output(&out->d, output, shape->groups, instance->reuse > 1);
     } else if (problem->operation == CKTUNE_CONV_BWD_DATA) {
         input.element_bytes = stored_bytes(problem->d.type);
-        place_images(&out->a, output, groups, repack_a);
+        place_images(&out->a, output, shape->groups, repack_a);
         out->channels = shape->out;
         narrow(&out->a, out->channels);
-        out->tap_pitch = place_filter(&out->b, filter, groups, repack_b);
-        place_output(&out->d, input, groups, shape->phases > 1);
+        out->tap_pitch = place_filter(&out->b, filter, convolution, shape, repack_b);
+        place_output(&out->d, input, shape->groups, shape->phases > 1 || instance->reuse > 1);
     } else {
         filter.element_bytes = stored_bytes(problem->d.type);
-        place_images(&out->a, output, groups, repack_a);
-        out->channels = place_images(&out->b, input, groups, repack_b);
-        place_filter(&out->d, filter, groups, false);
-        if (first && shape->taps > 1)
+        place_images(&out->a, output, shape->groups, repack_a);
+        out->channels = place_input(&out->b, input, convolution, shape, repack_b);
+        place_filter(&out->d, filter, convolution, shape, false);
+        if (first && taps > 1)
             out->d.grain = 1;
     }
 }
@@ -139,16 +159,14 @@ int64_t batch_pieces(const struct instance *instance, int64_t images, int64_t im
     return divide_up(images, larger(tensor_limit_bytes(instance) / image_bytes, 1));
 }
 
-static void cut_batch(const struct instance *instance, const cktune_problem *problem,
+static void cut_batch(const struct instance *instance, const cktune_problem *problem, const struct geometry *shape,
                       struct product *out)
 {
     int64_t limit = tensor_limit_bytes(instance);
     int bytes = stored_bytes(problem->a.type);
     int64_t image_bytes = larger(larger(out->a.image, out->b.image) * bytes,
                                  out->d.image * stored_bytes(problem->d.type));
-    int64_t filter_bytes = out->b.image ? 0 : (int64_t)out->b.bytes / problem->convolution.groups;
-    if (out->b.job.blocks && !out->b.image)
-        filter_bytes = filter_bytes / out->b.job.length * out->b.job.pitch;
+    int64_t filter_bytes = out->b.image ? 0 : shape->out * out->b.ld * bytes;
     out->pieces = batch_pieces(instance, problem->batch, image_bytes);
     out->wide = image_bytes > limit || filter_bytes > limit;
 }
@@ -166,19 +184,32 @@ static int32_t ragged_pixels(const cktune_problem *problem, const struct product
     return least % tile || (unequal && product->image_pixels % tile) ? padding : 0;
 }
 
+/* A step takes a whole row of taps, unless those lie along n. */
+static void reuse_loads(const struct instance *instance, const cktune_problem *problem, struct product *out)
+{
+    int64_t row = problem->convolution.filter[problem->convolution.rank - 1];
+    if (problem->operation == CKTUNE_CONV_BWD_WEIGHT) {
+        out->b_loads = 1.0 / instance->reuse;
+        return;
+    }
+    out->step_taps = out->b_loads = (double)row / (double)divide_up(row, instance->reuse);
+    out->steps /= out->step_taps;
+    out->k /= row;
+}
+
 void convolution_product(const struct instance *instance, const cktune_problem *problem,
                          const struct tiling *tiling, struct product *out)
 {
-    const struct geometry shape = measure(&problem->convolution);
+    const struct geometry shape = measure_geometry(instance, problem);
     bool backward_data = problem->operation == CKTUNE_CONV_BWD_DATA;
     place_tensors(instance, problem, &shape, out);
-    cut_batch(instance, problem, out);
+    cut_batch(instance, problem, &shape, out);
 
     bool gapless = instance->specialization == CONV_ODDC || (backward_data && !has_taps(instance));
     out->tap_span = gapless ? out->channels : round_up(out->channels, tiling->tap_grain);
     out->taps = shape.taps;
-    out->phases = backward_data ? shape.phases : 1;
-    out->image_pixels = backward_data ? shape.phase_pixels : shape.output_pixels;
+    out->phases = shape.phases;
+    out->image_pixels = shape.walked_pixels;
     int64_t pixels = divide_up(problem->batch, out->pieces) * out->image_pixels;
     int64_t gathered = has_taps(instance) ? shape.taps * out->tap_span : out->channels;
     int64_t run =
@@ -208,9 +239,11 @@ void convolution_product(const struct instance *instance, const cktune_problem *
     out->tiles = tiles * (double)out->phases < 0x1p31 ? (int64_t)tiles * out->phases : INT32_MAX;
     out->steps = tiles * (double)out->k_pieces * (double)divide_up(out->k, tiling->k);
     out->uniform = out->phases == 1 && out->pieces == 1;
+    if (instance->reuse > 1)
+        reuse_loads(instance, problem, out);
 }
 
-const char *specialization_rejection(const struct instance *instance, const cktune_problem *problem,
+const char *convolution_rejection(const struct instance *instance, const cktune_problem *problem,
                                      const struct tiling *tiling, const struct product *product)
 {
     enum { LONGEST_AXIS = 1 << 30, LONGEST_STEP = 1 << 15 };
@@ -228,6 +261,12 @@ const char *specialization_rejection(const struct instance *instance, const cktu
                 0x1p31)
             return "an axis, a stride or a dilation is too long for 32-bit coordinates";
     }
+    if (convolution->groups % instance->merge != 0)
+        return "merge does not divide the groups";
+    if (instance->fold && (convolution->groups > 1 || convolution->dilation[convolution->rank - 1] > 1 || !has_taps(instance)))
+        return "fold needs taps, one group, and no dilation along a row";
+    if (instance->reuse > 1 && instance->reuse != reusable_taps(problem))
+        return "reuse must be the count of taps in a row, which must be near and have a stride of 1";
     if (!has_taps(instance) && (product->taps > 1 || padded))
         return "the filter is not 1x1, or the input is padded";
     if (instance->specialization == CONV_FILTER1X1STRIDE1PAD0 && strided)
@@ -241,66 +280,3 @@ const char *specialization_rejection(const struct instance *instance, const cktu
     return NULL;
 }
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    while (b) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
-/* Backward-data walks each phase's pixels of the input, and gathers from the gradient. */
-static void walk_by_phases(struct conv_axis *axis)
-{
-    axis->common = (int)common_divisor(axis->stride, axis->dilation);
-    axis->tap_period = axis->stride / axis->common;
-    axis->source = axis->pixels.value;
-    axis->pixels = make_divisor(divide_up(axis->input, axis->stride));
-    axis->pixel_step = 1;
-    axis->tap_step = axis->dilation / axis->common;
-    axis->taps[0] = make_divisor(divide_up(axis->filter, axis->tap_period));
-    axis->taps[1] = make_divisor(axis->filter / axis->tap_period);
-    while ((axis->inverse * axis->tap_step - 1) % axis->tap_period != 0)
-        axis->inverse++;
-
-    /* The last tap reaches back furthest; rounded up, as it lands on a whole pixel. */
-    int back = (axis->filter - 1) * axis->dilation - axis->pad;
-    axis->lowest = back >= 0 ? -(back / axis->stride) : (int)divide_up(-back, axis->stride);
-}
-
-void convolution_arguments(const struct instance *instance, const cktune_problem *problem,
-                           const struct product *product, struct conv_arguments *arguments)
-{
-    const cktune_convolution *convolution = &problem->convolution;
-    for (int i = 0; i < CKTUNE_MAX_RANK; i++) {
-        int at = (int)convolution->rank - 1 - i;
-        struct conv_axis *axis = &arguments->axis[i];
-        *axis = (struct conv_axis){.filter = 1};
-        if (at < 0)
-            continue;
-        axis->pixels = make_divisor(convolution_output(convolution, at));
-        axis->taps[0] = make_divisor(convolution->filter[at]);
-        axis->source = axis->input = (int)convolution->input[at];
-        axis->pixel_step = axis->stride = (int)convolution->stride[at];
-        axis->tap_step = axis->dilation = (int)convolution->dilation[at];
-        axis->filter = (int)convolution->filter[at];
-        axis->pad = (int)convolution->pad[at];
-        axis->lowest = -axis->pad;
-        if (instance->signature.operation == CKTUNE_CONV_BWD_DATA)
-            walk_by_phases(axis);
-    }
-    arguments->tap_span = make_divisor(product->tap_span);
-    arguments->channels = (int)product->channels;
-    arguments->tap_pitch = (int)product->tap_pitch;
-    arguments->group_in = (int)(convolution->in_channels / convolution->groups);
-    arguments->groups = (int)convolution->groups;
-    arguments->phases = (int)product->phases;
-    arguments->images = (int)problem->batch;
-    arguments->pieces = (int)product->pieces;
-    arguments->image_pixels = (int)product->image_pixels;
-    arguments->image_a = product->a.image;
-    arguments->image_b = product->b.image;
-    arguments->image_d = product->d.image;
-}

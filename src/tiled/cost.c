@@ -37,7 +37,7 @@ static double step_bytes(const struct product *product, const struct tiling *til
                          int element_bytes)
 {
     return (fmin(tiling->m, (double)product->m) / tiling->cluster_n +
-            fmin(tiling->n, (double)product->n) / tiling->cluster_m) *
+            fmin(tiling->n, (double)product->n) / tiling->cluster_m * product->b_loads) *
            tiling->k * element_bytes;
 }
 
@@ -162,7 +162,7 @@ double tile_promise(const struct product *product, const struct tiling *tiling,
     double steps = product->steps / tiles;
     double split = fmax(1, fmin(floor(units / tiles), floor(steps / 2)));
     double area = (double)tiling->m * tiling->n;
-    double step_cycles = overlapped(2 * area * tiling->k / flops_per_cycle,
+    double step_cycles = overlapped(2 * area * tiling->k * product->step_taps / flops_per_cycle,
                                     step_bytes(product, tiling, element_bytes) /
                                         l2_bytes_per_cycle(target, fmin(tiles * split, units)));
     double ends_cycles = area * (split > 1 ? 8 : 2) / fitted.unit_bytes_per_cycle + 200;

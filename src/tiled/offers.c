@@ -20,6 +20,35 @@ struct product product_so_far(const struct instance *so_far, const struct task *
     return product;
 }
 
+void offer_merges_to(const struct task *task, int64_t channels, struct offers *out)
+{
+    const cktune_convolution *convolution = &task->problem->convolution;
+    if (convolution->groups <= 1)
+        return;
+    bool backward = task->problem->operation == CKTUNE_CONV_BWD_DATA;
+    int64_t gathered = (backward ? convolution->out_channels : convolution->in_channels) / convolution->groups;
+    offer(out, alignment_of(convolution->groups, channels / alignment_of(gathered, channels)));
+}
+
+void offer_folds(const struct instance *so_far, const struct task *task, struct offers *out)
+{
+    enum { FEW_CHANNELS = 16 };
+    const cktune_convolution *convolution = &task->problem->convolution;
+    offer(out, 0);
+    if (convolution->groups == 1 && convolution->in_channels <= FEW_CHANNELS &&
+        so_far->signature.operation != CKTUNE_CONV_BWD_DATA &&
+        convolution->filter[convolution->rank - 1] > 1 && convolution->dilation[convolution->rank - 1] == 1)
+        offer(out, 1);
+}
+
+int32_t rearranged_operands(const struct instance *so_far)
+{
+    bool weight = so_far->signature.operation == CKTUNE_CONV_BWD_WEIGHT;
+    if (so_far->signature.layout == LAYOUT_NCHW || (so_far->fold && !weight))
+        return REPACK_A | REPACK_B;
+    return so_far->fold || (so_far->merge > 1 && !weight) ? REPACK_B : 0;
+}
+
 void offer_specializations(const struct instance *so_far, const struct task *task,
                            struct offers *out)
 {
@@ -32,7 +61,7 @@ void offer_specializations(const struct instance *so_far, const struct task *tas
         struct product product;
         trial.specialization = narrowest_first[i];
         product_make(&trial, task->problem, &tiling, &product);
-        if (specialization_rejection(&trial, task->problem, &tiling, &product))
+        if (convolution_rejection(&trial, task->problem, &tiling, &product))
             continue;
         offer(out, trial.specialization);
         if (trial.specialization != CONV_ODDC)
@@ -73,7 +102,9 @@ void offer_orders(const struct instance *so_far, const struct task *task, struct
 int32_t unaligned_operands(const struct instance *so_far, const struct task *task, bool ends_count)
 {
     int32_t vector = VECTOR_BYTES / stored_bytes(so_far->signature.type);
-    struct product product = product_so_far(so_far, task, make_shape(64, 64, 64));
+    struct instance rearranged = *so_far;
+    rearranged.repack = rearranged_operands(so_far);
+    struct product product = product_so_far(&rearranged, task, make_shape(64, 64, 64));
     return ((ends_count ? product.a.grain : product.a.start_grain) < vector ? REPACK_A : 0) |
            ((ends_count ? product.b.grain : product.b.start_grain) < vector ? REPACK_B : 0);
 }

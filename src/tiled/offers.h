@@ -6,7 +6,13 @@
 /* The product of an instance whose later parameters are not chosen yet, with this tile. */
 struct product product_so_far(const struct instance *so_far, const struct task *task, int32_t tile);
 
-offer_function offer_specializations, offer_groupings, offer_vectors_d, offer_orders;
+/* The counts of small groups that, merged, have about `channels` between them. */
+void offer_merges_to(const struct task *task, int64_t channels, struct offers *out);
+
+/* The operands that the layout and the rearrangements need repacked. */
+int32_t rearranged_operands(const struct instance *so_far);
+
+offer_function offer_folds, offer_specializations, offer_groupings, offer_vectors_d, offer_orders;
 
 /* The operands whose lines do not start at multiples of 16 bytes, or else do not end at them. */
 int32_t unaligned_operands(const struct instance *so_far, const struct task *task, bool ends_count);
@@ -21,6 +27,8 @@ void offer_splits_for(const struct product *product, int64_t room, struct offers
 /* clang-format off */
 #define CONV_PARAMETER \
     {"conv", FIELD(specialization), WORDS(specialization_names), .offer = offer_specializations, .macro = "CONV"}
+#define FOLD_PARAMETER \
+    {"fold", FIELD(fold), COUNT(0, 1), .offer = offer_folds}
 #define GROUPS_PARAMETER \
     {"groups", FIELD(grouping), WORDS(grouping_names), .offer = offer_groupings, .macro = "GROUPS"}
 #define TENSOR_LIMIT_PARAMETER \

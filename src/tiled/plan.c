@@ -30,8 +30,13 @@ const char *tiled_flaw(const struct instance *instance)
         return "stream-K needs a persistent grid, and no groups";
     if (instance->reduction == REDUCTION_ATOMIC && signature->type == CKTUNE_INT8)
         return "the atomic reduction is for floats";
-    if (!is_convolution(signature->operation) && instance->specialization != CONV_DEFAULT)
-        return "conv is for convolutions";
+    if (!is_convolution(signature->operation) && (instance->specialization != CONV_DEFAULT || instance->merge > 1 || instance->fold || instance->reuse > 1))
+        return "conv, merge, fold and reuse are for convolutions";
+    if (instance->merge > 1 && signature->operation != CKTUNE_CONV_BWD_WEIGHT && !(instance->repack & REPACK_B))
+        return "merged groups need the filter repacked";
+    if (instance->fold && (signature->operation == CKTUNE_CONV_BWD_DATA || !(instance->repack & REPACK_B) ||
+        (signature->operation == CKTUNE_CONV_FWD && !(instance->repack & REPACK_A)) || instance->merge > 1 || instance->reuse > 1))
+        return "fold is for forward and backward-weight, by itself, with the input and the filter repacked";
     if (!grouped && instance->grouping != GROUPS_LISTED)
         return "groups is for grouped GEMM";
     if (instance->repack && (grouped || signature->type == CKTUNE_FP4 ||
@@ -51,6 +56,9 @@ void tiled_source(const struct instance *instance, const struct architecture *ar
     text_define(text, "A_K_MAJOR", majors.a);
     text_define(text, "B_K_MAJOR", majors.b);
     text_define(text, "D_ROW_MAJOR", majors.d);
+    text_define(text, "MERGES", instance->merge > 1);
+    text_define(text, "FOLDS", instance->fold);
+    text_define(text, "REUSE", instance->reuse > 1 ? instance->reuse : 1);
     text_define(text, "THREADS", tiling->threads);
     text_define(text, "SHARED_BYTES", tiling->shared_bytes);
     text_define(text, "BLOCKS_PER_UNIT", tiling->resident);
@@ -94,7 +102,7 @@ static const char *operand_rejection(const struct instance *instance, const cktu
 
 static bool job_fits(const struct repack_job *job)
 {
-    return job->blocks < LARGEST_COUNT / 2 &&
+    return job->blocks < LARGEST_COUNT / (job->pixel.value ? PASS_THREADS : 2) && job->pitch < LARGEST_COUNT &&
            (double)job->lines * (double)job->pitch < 4.0 * LARGEST_COUNT;
 }
 
@@ -121,7 +129,7 @@ static const char *product_rejection(const struct instance *instance, const cktu
         (instance->reduction == REDUCTION_NONE || instance->reduction == REDUCTION_CLUSTER))
         return "the pieces of the batch need a reduction through the workspace";
     if (is_convolution(problem->operation))
-        return specialization_rejection(instance, problem, &plan->tiling, product);
+        return convolution_rejection(instance, problem, &plan->tiling, product);
     return NULL;
 }
 

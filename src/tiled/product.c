@@ -20,7 +20,7 @@ struct majors tiled_majors(const struct instance *instance, bool repack_along_k)
 void product_make(const struct instance *instance, const cktune_problem *problem,
                   const struct tiling *tiling, struct product *out)
 {
-    *out = (struct product){.pieces = 1, .k_pieces = 1};
+    *out = (struct product){.pieces = 1, .k_pieces = 1, .step_taps = 1, .b_loads = 1};
     if (is_convolution(problem->operation))
         convolution_product(instance, problem, tiling, out);
     else

@@ -42,6 +42,8 @@ struct product {
 
     /* Of a convolution; see conv_arguments. */
     int64_t channels, tap_span, tap_pitch, taps, phases, image_pixels;
+    double step_taps; /* that one step multiplies, on average */
+    double b_loads; /* for each step, as a share of B's tile */
 };
 
 /* Whether the lines of A and B run along k and those of D along n, as the main kernel sees them. */
@@ -65,16 +67,12 @@ int64_t tensor_limit_bytes(const struct instance *instance);
 /* Split-N: the fewest pieces of a batch that each keep to the limit, or else hold one image. */
 int64_t batch_pieces(const struct instance *instance, int64_t images, int64_t image_bytes);
 
-/* Completes a job whose source is set, and returns its pitch. */
-int64_t repack_shape(struct repack_job *job, int element_bytes);
-
-/* NULL if the specialization computes this convolution. */
-const char *specialization_rejection(const struct instance *instance, const cktune_problem *problem,
+/* NULL if the specialization and the rearrangements compute this convolution. */
+const char *convolution_rejection(const struct instance *instance, const cktune_problem *problem,
                                      const struct tiling *tiling, const struct product *product);
 
-/* Fills all but arguments->product. */
-void convolution_arguments(const struct instance *instance, const cktune_problem *problem,
-                           const struct product *product, struct conv_arguments *arguments);
+/* Completes a job whose source is set, and returns its pitch. */
+int64_t repack_shape(struct repack_job *job, int element_bytes);
 
 struct divisor make_divisor(int64_t value);
 

@@ -1,0 +1,165 @@
+/* The axes of a convolution: see kernel_src/operations/convolution.h. */
+#include "src/tiled/geometry.h"
+
+#include "src/numbers.h"
+
+static int64_t common_divisor(int64_t a, int64_t b)
+{
+    while (b) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* The taps that reach one pixel along the innermost axis, and the gathered pixels between them. */
+struct row_taps {
+    int64_t count, pixels;
+};
+
+static struct row_taps row_taps(const cktune_problem *problem)
+{
+    const cktune_convolution *convolution = &problem->convolution;
+    int64_t at = convolution->rank - 1;
+    if (problem->operation != CKTUNE_CONV_BWD_DATA)
+        return (struct row_taps){convolution->filter[at], convolution->dilation[at]};
+    int64_t common = common_divisor(convolution->stride[at], convolution->dilation[at]);
+    return (struct row_taps){divide_up(convolution->filter[at], convolution->stride[at] / common),
+                             convolution->dilation[at] / common};
+}
+
+int64_t reusable_taps(const cktune_problem *problem)
+{
+    const cktune_convolution *convolution = &problem->convolution;
+    struct row_taps taps = row_taps(problem);
+    bool dense = problem->operation == CKTUNE_CONV_BWD_DATA ||
+                 convolution->stride[convolution->rank - 1] == 1;
+    return dense && (taps.count - 1) * taps.pixels <= HALO_PIXELS ? taps.count : 1;
+}
+
+static int64_t walked_pixels(const struct instance *instance, const cktune_problem *problem,
+                             int axis)
+{
+    const cktune_convolution *convolution = &problem->convolution;
+    int64_t pixels = problem->operation == CKTUNE_CONV_BWD_DATA
+                         ? divide_up(convolution->input[axis], convolution->stride[axis])
+                         : convolution_output(convolution, axis);
+    if (instance->reuse <= 1 || axis + 1 < convolution->rank)
+        return pixels;
+    struct row_taps taps = row_taps(problem);
+    return pixels + (taps.count - 1) * taps.pixels;
+}
+
+/* A folded tap is a run of pixels in a padded row, and each must start at a whole vector. */
+static void fold_rows(const cktune_problem *problem, struct geometry *shape)
+{
+    const cktune_convolution *convolution = &problem->convolution;
+    int at = (int)convolution->rank - 1;
+    int64_t vector = VECTOR_BYTES / stored_bytes(problem->a.type);
+    shape->folded_pixel =
+        round_up(shape->in, vector / alignment_of(convolution->stride[at], vector));
+    shape->in = round_up(convolution->filter[at] * shape->folded_pixel, vector);
+    shape->taps /= convolution->filter[at];
+    int64_t step =
+        smaller(convolution->stride[at], INT32_MAX) * smaller(shape->folded_pixel, INT32_MAX);
+    shape->folded_row =
+        (convolution_output(convolution, at) - 1) * step + round_up(shape->in, step);
+}
+
+struct geometry measure_geometry(const struct instance *instance, const cktune_problem *problem)
+{
+    const cktune_convolution *convolution = &problem->convolution;
+    int64_t groups = larger(convolution->groups / larger(instance->merge, 1), 1);
+    struct geometry shape = {
+        groups, convolution->in_channels / groups, convolution->out_channels / groups, 1, 1, 1, 1,
+        1};
+    for (int axis = 0; axis < convolution->rank; axis++) {
+        shape.taps *= convolution->filter[axis];
+        shape.walked_pixels *= walked_pixels(instance, problem, axis);
+        shape.input_pixels *= convolution->input[axis];
+        shape.output_pixels *= convolution_output(convolution, axis);
+        if (problem->operation == CKTUNE_CONV_BWD_DATA)
+            shape.phases =
+                smaller(shape.phases * smaller(convolution->stride[axis], INT32_MAX), INT32_MAX);
+    }
+    if (instance->fold)
+        fold_rows(problem, &shape);
+    return shape;
+}
+
+/* Backward-data walks each phase's pixels of the input, and gathers from the gradient. */
+static void walk_by_phases(struct conv_axis *axis)
+{
+    int input = axis->source;
+    axis->source = axis->written;
+    axis->written = input;
+    axis->common = (int)common_divisor(axis->stride, axis->dilation);
+    axis->tap_period = axis->stride / axis->common;
+    axis->pixel_step = 1;
+    axis->tap_step = axis->dilation / axis->common;
+    axis->taps[0] = make_divisor(divide_up(axis->filter, axis->tap_period));
+    axis->taps[1] = make_divisor(axis->filter / axis->tap_period);
+    while ((axis->inverse * axis->tap_step - 1) % axis->tap_period != 0)
+        axis->inverse++;
+
+    /* The last tap reaches back furthest; rounded up, as it lands on a whole pixel. */
+    int back = (axis->filter - 1) * axis->dilation - axis->pad;
+    axis->lowest = back >= 0 ? -(back / axis->stride) : (int)divide_up(-back, axis->stride);
+}
+
+static struct conv_axis make_axis(const struct instance *instance, const cktune_problem *problem,
+                                  int at)
+{
+    const cktune_convolution *convolution = &problem->convolution;
+    struct conv_axis axis = {.pixels = make_divisor(walked_pixels(instance, problem, at)),
+                             .taps = {make_divisor(convolution->filter[at])},
+                             .source = (int)convolution->input[at],
+                             .pixel_step = (int)convolution->stride[at],
+                             .tap_step = (int)convolution->dilation[at],
+                             .filter = (int)convolution->filter[at],
+                             .stride = (int)convolution->stride[at],
+                             .dilation = (int)convolution->dilation[at],
+                             .pad = (int)convolution->pad[at],
+                             .written = (int)convolution_output(convolution, at),
+                             .lowest = -(int)convolution->pad[at]};
+    if (problem->operation == CKTUNE_CONV_BWD_DATA)
+        walk_by_phases(&axis);
+    return axis;
+}
+
+void convolution_arguments(const struct instance *instance, const cktune_problem *problem,
+                           const struct product *product, struct conv_arguments *arguments)
+{
+    const cktune_convolution *convolution = &problem->convolution;
+    const struct geometry shape = measure_geometry(instance, problem);
+    int rank = (int)convolution->rank;
+    arguments->filter_taps = 1;
+    for (int i = 0; i < CKTUNE_MAX_RANK; i++) {
+        arguments->axis[i] =
+            i < rank ? make_axis(instance, problem, rank - 1 - i) : (struct conv_axis){.filter = 1};
+        arguments->filter_taps *= arguments->axis[i].filter;
+    }
+    struct conv_axis *inner = &arguments->axis[0];
+    arguments->inner_taps = inner->filter;
+    if (instance->fold) {
+        inner->source = (int)(shape.folded_row / (inner->stride * shape.folded_pixel));
+        inner->pixel_step = inner->filter = 1;
+        inner->taps[0] = make_divisor(1);
+        inner->pad = inner->lowest = 0;
+    }
+    arguments->tap_span = make_divisor(product->tap_span);
+    arguments->channels = (int)product->channels;
+    arguments->tap_pitch = (int)product->tap_pitch;
+    arguments->group_in = (int)(convolution->in_channels / convolution->groups);
+    arguments->group_out = make_divisor(convolution->out_channels / convolution->groups);
+    arguments->folded = make_divisor(shape.folded_pixel);
+    arguments->groups = (int)shape.groups;
+    arguments->phases = (int)product->phases;
+    arguments->images = (int)problem->batch;
+    arguments->pieces = (int)product->pieces;
+    arguments->image_pixels = (int)product->image_pixels;
+    arguments->image_a = product->a.image;
+    arguments->image_b = product->b.image;
+    arguments->image_d = product->d.image;
+}

@@ -1,0 +1,23 @@
+/* A convolution as the main kernel sees it, once groups are merged, taps folded or loads reused. */
+#pragma once
+
+#include "src/tiled/tiled.h"
+
+struct geometry {
+    int64_t groups, in, out; /* the channels are those of one group */
+    int64_t taps, phases;
+    int64_t walked_pixels;               /* of an image, in one phase */
+    int64_t input_pixels, output_pixels; /* of an image, as the caller has them */
+
+    /* With fold: the channels that a pixel takes in the copy, and the length of a row there. */
+    int64_t folded_pixel, folded_row;
+};
+
+struct geometry measure_geometry(const struct instance *instance, const cktune_problem *problem);
+
+/* The taps along the innermost axis that can share one load; 1 if none can. */
+int64_t reusable_taps(const cktune_problem *problem);
+
+/* Fills all but arguments->product. */
+void convolution_arguments(const struct instance *instance, const cktune_problem *problem,
+                           const struct product *product, struct conv_arguments *arguments);
