@@ -1,7 +1,7 @@
 /* Small kernels in the emulator. */
 #include "tests/support/rig.h"
 
-#include "tuner/compile/compile.h"
+#include "tests/support/emulate.h"
 #include "tuner/compile/files.h"
 
 #include <stdio.h>
@@ -33,13 +33,10 @@ static void load_kernels(struct rig *rig, const char *file, const char *defines)
     const struct source_file files[] = {{file, rig->source}, {"rig_arguments.h", arguments}};
     struct compile_request request = {architecture, COMPILE_FOR_EMULATOR, source, files, 2};
 
-    struct compile_pool *pool;
     struct compiled compiled;
-    assert_ok(compile_pool_open(1, &pool));
-    assert_ok(compile_wait(pool, &request, &compiled));
+    assert_ok(compile_wait(test_compile_pool(), &request, &compiled));
     assert_ok(rig->device->calls->load(rig->device, compiled.code, compiled.bytes, &rig->module));
     compiled_free(&compiled);
-    compile_pool_close(pool);
     free(arguments);
 }
 
