@@ -10,6 +10,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define AMD_ARGUMENT_BYTES 4096
+#define MOST_ARGUMENT_BYTES 32764 /* since CUDA 12.1 */
+
 struct module {
     void *library;
     int file; /* kept open, as the loader knows a library by its path */
@@ -75,8 +78,10 @@ static const char *launch_rejection(const struct machine *machine, const struct 
                                     const struct emulated_kernel *kernel, size_t argument_bytes)
 {
     bool nvidia = machine->set & SETS_NVIDIA;
-    if (argument_bytes != kernel->argument_bytes || argument_bytes > MOST_ARGUMENT_BYTES)
-        return "its arguments are not of the kernel's size, or are over 4096 bytes";
+    if (argument_bytes != kernel->argument_bytes)
+        return "its arguments are not of the kernel's size";
+    if (argument_bytes > (nvidia ? MOST_ARGUMENT_BYTES : AMD_ARGUMENT_BYTES))
+        return "its arguments are larger than the driver takes";
     if (grid->threads < 1 || grid->threads > MOST_THREADS || grid->threads % machine->wave_lanes)
         return "a block must be whole waves, and at most 1024 threads";
     if (nvidia ? grid->threads > kernel->block_threads : grid->threads != kernel->block_threads)
@@ -106,7 +111,7 @@ static cktune_status launch(struct device *device, void *kernel, const struct gr
         return failure(CKTUNE_ERROR_DEVICE, "cannot launch %lld blocks of %d threads: %s",
                        (long long)grid->blocks, grid->threads, reason);
 
-    _Alignas(TENSOR_MAP_BYTES) uint8_t copy[MOST_ARGUMENT_BYTES + TENSOR_MAP_BYTES] = {0};
+    _Alignas(TENSOR_MAP_BYTES) uint8_t copy[MOST_ARGUMENT_BYTES];
     machine->arguments = memcpy(copy, arguments, argument_bytes);
     machine->kernel = kernel;
     machine->block_waves = grid->threads / machine->wave_lanes;
