@@ -17,8 +17,10 @@ target_link_libraries(cktune_inner PUBLIC ${dependencies})
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_library(cktune SHARED $<TARGET_OBJECTS:cktune_objects>)
 target_link_libraries(cktune PRIVATE ${dependencies})
-target_link_options(cktune PRIVATE LINKER:--version-script=${exports} LINKER:--gc-sections
-  $<$<NOT:$<BOOL:${CKTUNE_SANITIZE}>>:LINKER:--no-undefined>)
+target_link_options(cktune PRIVATE LINKER:--version-script=${exports} LINKER:--gc-sections)
+if(NOT CKTUNE_SANITIZE)
+  target_link_options(cktune PRIVATE LINKER:--no-undefined)
+endif()
 set_target_properties(cktune PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports})
 
