@@ -14,3 +14,16 @@ target_link_libraries(test_src_driver_hip_header PRIVATE hip_headers)
 if(CUDA_INCLUDE_DIR)
   target_include_directories(test_src_driver_cuda_header SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
 endif()
+
+if(HIP_INCLUDE_DIR)
+  add_library(hip_double SHARED hip_double/devices.c hip_double/streams.c)
+  target_link_libraries(hip_double PRIVATE hip_headers cktune_tuner)
+  # Its copy of cktune_message() must not be taken for libcktune's, nor the other way.
+  target_link_options(hip_double PRIVATE LINKER:--exclude-libs,ALL)
+  set_target_properties(hip_double PROPERTIES OUTPUT_NAME amdhip64 SOVERSION 6
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/hip_double/lib)
+
+  add_executable(hip_double_teach hip_double/teach.c)
+  target_link_libraries(hip_double_teach PRIVATE cktune_tuner)
+  add_dependencies(test_src_driver_hip hip_double hip_double_teach cktune_program cktune-example)
+endif()

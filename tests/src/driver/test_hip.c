@@ -1,0 +1,132 @@
+/* The HIP side of the driver, from the list to a launch, against the double in hip_double/. */
+#include "src/driver/driver.h"
+#include "tests/support/support.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define DOUBLE_FOLDER BUILD_FOLDER "/hip_double"
+#define DOUBLE_LIBRARY DOUBLE_FOLDER "/lib/libamdhip64.so.6"
+#define NARROW "--set tile=16x16x64 pipeline=v1 scheduler=intrawave persistent=0 split_k=1"
+
+static int use_double(void **state)
+{
+    char folder[PATH_MAX];
+    scratch_path("lessons", folder);
+    (void)state;
+    return setenv("ROCM_PATH", DOUBLE_FOLDER, 1) || setenv("HIP_DOUBLE_ARCH", "gfx90a", 1) ||
+           setenv("HIP_DOUBLE_KERNELS", folder, 1) || setenv("CKTUNE_RUNTIME", "hip", 1);
+}
+
+static int call_double(const char *name, int *argument)
+{
+    void *library = dlopen(DOUBLE_LIBRARY, RTLD_NOW | RTLD_NOLOAD);
+    assert_non_null(library);
+    return ((int (*)(int *))dlsym(library, name))(argument);
+}
+
+static void assert_prints(const char *command, const char *part)
+{
+    struct outcome outcome = run("%s", command);
+    if (outcome.status != 0)
+        fail_msg("%s: status %d\n%s%s", command, outcome.status, outcome.out, outcome.err);
+    assert_contains(outcome.out, part);
+    outcome_free(&outcome);
+}
+
+static void a_gpu_is_named_without_its_suffixes(void **state)
+{
+    struct gpu gpu;
+    int count = 0;
+    assert_ok(driver_count(&count));
+    assert_int_equal(count, 2);
+    assert_ok(driver_describe(1, &gpu));
+    assert_string_equal(gpu.target.architecture->name, "gfx90a");
+    assert_string_equal(gpu.target.model, "test-double");
+    assert_int_equal(gpu.target.compute_units, 4);
+    assert_int_equal(driver_describe(2, &gpu), CKTUNE_ERROR_NO_DEVICE);
+    (void)state;
+}
+
+static void a_call_leaves_the_current_gpu_and_no_error_behind(void **state)
+{
+    struct device *device = NULL;
+    void *memory = NULL;
+    int current = -1;
+    assert_ok(driver_open(1, &device));
+    assert_int_equal(device->calls->allocate(device, (size_t)1 << 40, &memory),
+                     CKTUNE_ERROR_MEMORY);
+    assert_int_equal(call_double("hipGetLastError", NULL), 0);
+    assert_int_equal(call_double("hipGetDevice", &current), 0);
+    assert_int_equal(current, 0);
+    device->calls->close(device);
+    (void)state;
+}
+
+static void captured_work_runs_only_when_its_graph_does(void **state)
+{
+    struct device *device = NULL;
+    void *memory = NULL, *stream = NULL, *graph = NULL;
+    uint8_t byte = 1;
+    assert_ok(driver_open(1, &device));
+    assert_ok(driver_stream_create(device, &stream));
+    assert_ok(device->calls->allocate(device, 1, &memory));
+    assert_ok(device->calls->upload(device, memory, &byte, 1));
+    assert_ok(driver_capture_begin(device, stream));
+    assert_ok(device->calls->fill(device, memory, 2, 1, stream));
+    assert_ok(driver_capture_end(device, stream, &graph));
+
+    assert_ok(device->calls->download(device, &byte, memory, 1));
+    assert_int_equal(byte, 1);
+    assert_ok(driver_graph_launch(device, graph, stream));
+    assert_ok(device->calls->download(device, &byte, memory, 1));
+    assert_int_equal(byte, 2);
+
+    driver_graph_destroy(device, graph);
+    driver_stream_destroy(device, stream);
+    device->calls->release(device, memory);
+    device->calls->close(device);
+    (void)state;
+}
+
+static void a_list_is_tuned_stored_looked_up_and_launched(void **state)
+{
+    char list[PATH_MAX];
+    scratch_path("list.csv", list);
+    write_file(list, "dtype,m,n,k\nbf16,9,16,64\nbf16,16,32,64\n");
+
+    /* The tuner also stores a kernel for any sizes, which an estimate names. */
+    assert_prints("CKTUNE_RUNTIME=none cktune --arch gfx90a --compute-units 4 --problems list.csv "
+                  "--db estimated.db " NARROW " >&2 && "
+                  "{ cktune db export estimated.db; cktune space --problems list.csv " NARROW
+                  " --format csv; } | grep -o 'family=[^,[:space:]]*' | sort -u | "
+                  "xargs hip_double_teach && ls lessons",
+                  ".so");
+    assert_prints("cktune --problems list.csv --require-gpu --devices all --budget 2 " NARROW
+                  " --format csv | grep -c ',test-double,.*,measured,device,'",
+                  "2\n");
+    assert_prints("cktune lookup --problems list.csv --db cktune.db --format csv | "
+                  "grep -c ',measured,device,.*exact'",
+                  "2\n");
+    assert_prints("cktune verify --problems list.csv --db cktune.db --format csv", ",device,");
+    assert_prints("cktune-example -d cktune.db 9 16 64", "passed: 0 of 144");
+    assert_prints("cktune-example -d cktune.db 21 35 77", "passed: 0 of 735");
+    (void)state;
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_gpu_is_named_without_its_suffixes),
+        cmocka_unit_test(a_call_leaves_the_current_gpu_and_no_error_behind),
+        cmocka_unit_test(captured_work_runs_only_when_its_graph_does),
+        cmocka_unit_test(a_list_is_tuned_stored_looked_up_and_launched),
+    };
+    if (access(DOUBLE_LIBRARY, R_OK) != 0) {
+        printf("skipped: the double needs the headers of HIP\n");
+        return 77;
+    }
+    return cmocka_run_group_tests(tests, use_double, NULL);
+}
