@@ -113,35 +113,35 @@ static struct verdict run_twin(const struct emulation *emulation, const struct t
     return verdict;
 }
 
-static struct twin twin_of(const struct emulation *emulation)
+static struct verdict run_twins(const struct emulation *emulation, bool must_pass)
 {
     struct twin whole = {.target = target_of(emulation)};
     whole.instance = emulated_instance(emulation, &whole.problem);
-    if (!emulation->twin)
-        return whole;
-    struct twin twin;
-    assert_ok(twin_make(&whole.problem, &whole.instance, &whole.target, &twin));
-    twin_free(&whole);
-    return twin;
+    struct twins twins = {{whole}, 1};
+    if (emulation->twin) {
+        assert_ok(twins_make(&whole.problem, &whole.instance, &whole.target, &twins));
+        problem_free(&whole.problem);
+    }
+    struct verdict verdict = {OUTCOME_VERIFIED};
+    for (size_t i = 0; verdict.kind == OUTCOME_VERIFIED && i < twins.count; i++) {
+        verdict = run_twin(emulation, &twins.of[i]);
+        if (must_pass && verdict.kind != OUTCOME_VERIFIED) {
+            char instance[CKTUNE_INSTANCE_BYTES];
+            instance_print(&twins.of[i].instance, instance);
+            set_message("%s: %s", outcome_names[verdict.kind], verdict.message);
+            fail_on(emulation, &twins.of[i].problem, instance, cktune_message());
+        }
+    }
+    twins_free(&twins);
+    return verdict;
 }
 
 struct verdict emulate(const struct emulation *emulation)
 {
-    struct twin twin = twin_of(emulation);
-    struct verdict verdict = run_twin(emulation, &twin);
-    twin_free(&twin);
-    return verdict;
+    return run_twins(emulation, false);
 }
 
 void assert_verifies(const struct emulation *emulation)
 {
-    struct twin twin = twin_of(emulation);
-    struct verdict verdict = run_twin(emulation, &twin);
-    if (verdict.kind != OUTCOME_VERIFIED) {
-        char instance[CKTUNE_INSTANCE_BYTES];
-        instance_print(&twin.instance, instance);
-        set_message("%s: %s", outcome_names[verdict.kind], verdict.message);
-        fail_on(emulation, &twin.problem, instance, cktune_message());
-    }
-    twin_free(&twin);
+    run_twins(emulation, true);
 }

@@ -17,13 +17,13 @@ struct emulation {
     const cktune_problem *problem;
     const char *key;
 
-    bool twin;         /* run the problem's twin in its place */
+    bool twin;         /* run the problem's twins in its place */
     int compute_units; /* 0 for a few; a twin has its own */
     uint64_t seed;
     bool in_place;                      /* C is D */
     bool verifier_kernels;              /* fill, multiply and compare as on a GPU */
     struct patch patch;                 /* may be left zero */
-    struct emulator_counters *counters; /* if not NULL, gets the totals of all the launches */
+    struct emulator_counters *counters; /* if not NULL, gets the totals of the last twin */
 };
 
 /* Fails the test if the instance does not parse, solve the problem or compile, or if the patch's

@@ -213,10 +213,11 @@ cktune_status emulator_trial(struct emulator_trials *trials, const struct target
                              const cktune_problem *problem, const struct instance *instance,
                              struct verdict *out)
 {
-    struct twin twin;
-    cktune_status status = twin_make(problem, instance, target, &twin);
-    if (status == CKTUNE_OK)
-        status = share_run(trials, &twin, out);
-    twin_free(&twin);
+    struct twins twins;
+    cktune_status status = twins_make(problem, instance, target, &twins);
+    *out = (struct verdict){OUTCOME_VERIFIED};
+    for (size_t i = 0; status == CKTUNE_OK && out->kind == OUTCOME_VERIFIED && i < twins.count; i++)
+        status = share_run(trials, &twins.of[i], out);
+    twins_free(&twins);
     return status;
 }

@@ -11,6 +11,7 @@
 #define MOST_EMPTY_GROUPS 2
 #define MOST_GROUPS (MOST_FULL_GROUPS + MOST_EMPTY_GROUPS)
 #define MOST_RESIDENT 8
+#define MOST_DEEP_SPLITS 3
 #define ALIGNMENT_KEPT 256 /* elements */
 
 #define SAMPLED_FLOPS 2e10
@@ -39,7 +40,8 @@ static struct twin_shape shape_for(const struct instance *instance, const struct
                                 larger(shape_n(instance->tile), 1),
                                 larger(shape_k(instance->tile), 1) * packed},
                                divide_up(traits.persistent ? workers + workers / 2 + 1 : 4, split),
-                               split * (2 * larger(traits.stages, 2) + 1)};
+                               split * (2 * larger(traits.stages, 2) + 1),
+                               traits.instruction[0] > 1};
 }
 
 static int64_t shrunk_gap(int64_t gap)
@@ -183,8 +185,8 @@ static cktune_status shrink_product(const struct twin_shape *shape, struct twin 
     return problem_copy(&draft.problem, &twin->problem);
 }
 
-cktune_status twin_make(const cktune_problem *problem, const struct instance *instance,
-                        const struct target *target, struct twin *out)
+static cktune_status make(const cktune_problem *problem, const struct instance *instance,
+                          const struct target *target, bool shallow, struct twin *out)
 {
     *out = (struct twin){.instance = *instance, .target = twin_target(target->architecture)};
     while (out->target.compute_units < target->compute_units &&
@@ -194,6 +196,8 @@ cktune_status twin_make(const cktune_problem *problem, const struct instance *in
     TRY(problem_copy(problem, &out->problem));
 
     struct twin_shape shape = shape_for(instance, &out->target);
+    if (shallow)
+        shape.steps = instance->split_k + instance->split_k / 2;
     if (is_convolution(problem->operation))
         shrink_convolution(&shape, launch_needs(instance, problem, target).n_splits, out);
     else
@@ -206,7 +210,33 @@ cktune_status twin_make(const cktune_problem *problem, const struct instance *in
     return CKTUNE_OK;
 }
 
-void twin_free(struct twin *twin)
+static bool can_split_less(const cktune_problem *problem, const struct instance *instance,
+                           const struct target *target, struct instance *out)
 {
-    problem_free(&twin->problem);
+    const struct instance kernel = instance_kernel(instance);
+    *out = *instance;
+    for (out->split_k = 1; out->split_k <= 2; out->split_k++) {
+        const struct instance other = instance_kernel(out);
+        if (memcmp(&kernel, &other, sizeof kernel) == 0 &&
+            !instance_rejection(out, problem, target))
+            return true;
+    }
+    return false;
+}
+
+cktune_status twins_make(const cktune_problem *problem, const struct instance *instance,
+                         const struct target *target, struct twins *out)
+{
+    struct instance deep;
+    bool two =
+        instance->split_k > MOST_DEEP_SPLITS && can_split_less(problem, instance, target, &deep);
+    *out = (struct twins){.count = two ? 2 : 1};
+    TRY(make(problem, instance, target, two, &out->of[0]));
+    return two ? make(problem, &deep, target, false, &out->of[1]) : CKTUNE_OK;
+}
+
+void twins_free(struct twins *twins)
+{
+    for (size_t i = 0; i < twins->count; i++)
+        problem_free(&twins->of[i].problem);
 }

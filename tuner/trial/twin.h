@@ -14,10 +14,18 @@ struct twin {
     int64_t sampled_blocks; /* not 0 if it is still too large to run whole */
 };
 
-/* The instance must solve the problem. Release the result with twin_free(). */
-cktune_status twin_make(const cktune_problem *problem, const struct instance *instance,
-                        const struct target *target, struct twin *out);
-void twin_free(struct twin *twin);
+/* Many splits, each of them deep, would be slow. So such an instance gets two twins: a shallow one
+ * with all the splits, and a deep one that launches the same kernel with the fewest. */
+struct twins {
+    struct twin of[2];
+    size_t count;
+};
+
+/* The instance must solve the problem. Release the result with twins_free(), after a failure too.
+ */
+cktune_status twins_make(const cktune_problem *problem, const struct instance *instance,
+                         const struct target *target, struct twins *out);
+void twins_free(struct twins *twins);
 
 /* A target with few enough compute units for small problems to fill them. */
 struct target twin_target(const struct architecture *architecture);

@@ -3,9 +3,13 @@
 #include "src/numbers.h"
 #include "tuner/trial/twin_shape.h"
 
-#define MOST_GROUPS 4
+#define GROUP_ALIGNMENT 4
 #define MOST_PIECES 8
 #define MOST_IMAGES 64 /* that a piece may be given */
+
+/* Enough for several blocks along each, in a family that is no matrix product. */
+#define DIRECT_GROUPS 288
+#define DIRECT_PIXELS 512
 
 static bool solves(const struct instance *instance, const cktune_problem *problem,
                    const struct twin *twin)
@@ -29,20 +33,16 @@ static int64_t taps_of(const cktune_convolution *geometry)
     return taps;
 }
 
-/* The channels in all keep their alignment, and a family that takes groups side by side keeps two
- * tiles of them. */
-static void shrink_groups(const struct twin_shape *shape, struct twin *twin)
+/* Keeps two merged groups or more, and the alignment of the channels in all. */
+static void shrink_groups(int64_t least, struct twin *twin)
 {
     const cktune_convolution real = twin->problem.convolution;
-    int64_t in = real.in_channels / real.groups;
-    int64_t out = real.out_channels / real.groups;
-    int64_t least = in == 1 ? 2 * shape->tile[AXIS_N] / larger(out, 16) : 2;
-    for (int64_t groups = larger(least, 2); groups < real.groups; groups++) {
+    for (int64_t groups = least; groups < real.groups; groups++) {
         cktune_problem problem = twin->problem;
         problem.convolution.groups = groups;
-        problem.convolution.in_channels = groups * in;
-        problem.convolution.out_channels = groups * out;
-        if (alignment_of(groups, MOST_GROUPS) == alignment_of(real.groups, MOST_GROUPS) &&
+        problem.convolution.in_channels = real.in_channels / real.groups * groups;
+        problem.convolution.out_channels = real.out_channels / real.groups * groups;
+        if (alignment_of(groups, GROUP_ALIGNMENT) == alignment_of(real.groups, GROUP_ALIGNMENT) &&
             adopt(problem, twin))
             return;
     }
@@ -127,13 +127,14 @@ struct choices {
 
 static struct choices choices_for(const cktune_convolution *geometry, int axis)
 {
+    static const int64_t shortest[CKTUNE_MAX_RANK + 1] = {0, 32, 8, 4};
     static const int64_t most[CKTUNE_MAX_RANK + 1] = {0, 4096, 96, 24};
     if (axis >= geometry->rank)
         return (struct choices){1, 1, 1};
     int64_t real = convolution_output(geometry, axis);
     int64_t reach = geometry->dilation[axis] * (geometry->filter[axis] - 1) + 1;
     int64_t spare = larger(geometry->input[axis] - reach - 1, 0) / geometry->stride[axis];
-    int64_t least = larger(real - spare, smaller(real, 3));
+    int64_t least = larger(real - spare, smaller(real, shortest[geometry->rank]));
     return (struct choices){least, smaller(real - least + 1, most[geometry->rank]), real};
 }
 
@@ -187,9 +188,16 @@ void shrink_convolution(const struct twin_shape *shape, int64_t pieces, struct t
     const int64_t *tile = shape->tile;
     int64_t taps = taps_of(geometry);
     int32_t operation = twin->problem.operation;
-    shrink_groups(shape, twin);
+    if (!shape->is_product) {
+        shrink_groups(DIRECT_GROUPS, twin);
+        shrink_images(1, DIRECT_PIXELS, pieces, twin);
+        return;
+    }
+    shrink_groups(2 * larger(twin->instance.merge, 1), twin);
     if (operation == CKTUNE_CONV_BWD_WEIGHT) {
-        int64_t across = shape->tiles > 1 || taps == 1 ? 2 : 1;
+        /* Each tap has tiles of its own, which stand in for those of more channels. */
+        bool ragged = geometry->in_channels / geometry->groups % tile[AXIS_N] != 0;
+        int64_t across = taps == 1 || (ragged && shape->tiles > 1) ? 2 : 1;
         shrink_channels(false, tile[AXIS_M], shape->tiles > 1 ? 2 : 1, twin);
         shrink_channels(true, tile[AXIS_N], larger(across, divide_up(shape->tiles, 2 * taps)),
                         twin);
@@ -200,6 +208,7 @@ void shrink_convolution(const struct twin_shape *shape, int64_t pieces, struct t
     shrink_channels(forward, tile[AXIS_K], larger(2, divide_up(shape->steps, taps)), twin);
     shrink_channels(!forward, tile[AXIS_N], 2, twin);
     int64_t columns = (forward ? geometry->out_channels : geometry->in_channels) / geometry->groups;
-    int64_t across = geometry->groups * divide_up(columns, tile[AXIS_N]);
+    int64_t across =
+        geometry->groups / larger(twin->instance.merge, 1) * divide_up(columns, tile[AXIS_N]);
     shrink_images(tile[AXIS_M], larger(2, divide_up(shape->tiles, across)), pieces, twin);
 }

@@ -8,8 +8,9 @@ enum { AXIS_M, AXIS_N, AXIS_K, PRODUCT_AXES };
 /* What a twin should have, in elements and in tiles. */
 struct twin_shape {
     int64_t tile[PRODUCT_AXES];
-    int64_t tiles; /* of D, over all members */
-    int64_t steps; /* along k, over all splits */
+    int64_t tiles;   /* of D, over all members */
+    int64_t steps;   /* along k, over all splits */
+    bool is_product; /* else its tile is no tile of a matrix product */
 };
 
 /* A refused count of tiles is raised this often, as clusters want multiples. */
