@@ -95,8 +95,6 @@ static int bind(sqlite3_stmt *statement, int index, const struct value *value)
     case VALUE_BLOB:
         return sqlite3_bind_blob64(statement, index, value->data, (uint64_t)value->integer,
                                    SQLITE_STATIC);
-    case VALUE_POINTER:
-        return sqlite3_bind_pointer(statement, index, (void *)value->data, POINTER_TYPE, NULL);
     default:
         return sqlite3_bind_int64(statement, index, value->integer);
     }

@@ -9,16 +9,15 @@
 
 struct db {
     sqlite3 *sqlite;
-    char *path;   /* as the caller gave it */
-    int depth;    /* of nested transactions */
-    bool broken;  /* a column could not be read since the last check */
-    bool gathers; /* the SQL function gather() is defined */
+    char *path;  /* as the caller gave it */
+    int depth;   /* of nested transactions */
+    bool broken; /* a column could not be read since the last check */
     sqlite3_stmt *statements[KEPT_STATEMENTS];
 };
 
 /* One parameter of a statement. Text and blobs are borrowed while it runs. */
 struct value {
-    enum { VALUE_END, VALUE_INTEGER, VALUE_REAL, VALUE_TEXT, VALUE_BLOB, VALUE_POINTER } type;
+    enum { VALUE_END, VALUE_INTEGER, VALUE_REAL, VALUE_TEXT, VALUE_BLOB } type;
     int64_t integer; /* or a blob's size */
     double real;
     const void *data;
@@ -28,11 +27,7 @@ struct value {
 #define REAL(number) ((struct value){VALUE_REAL, .real = (number)})
 #define TEXT(text) ((struct value){VALUE_TEXT, .data = (text)})
 #define BLOB(bytes, count) ((struct value){VALUE_BLOB, (int64_t)(count), .data = (bytes)})
-#define POINTER(pointer) ((struct value){VALUE_POINTER, .data = (pointer)})
 #define VALUES(...) ((const struct value[]){__VA_ARGS__, {VALUE_END}})
-
-/* The name under which SQLite passes a POINTER() to a function. */
-#define POINTER_TYPE "cktune"
 
 /* Turns the result of an SQLite call into a status and a message. */
 cktune_status sql_status(struct db *db, int result);

@@ -59,12 +59,31 @@ struct gathering {
     size_t count, capacity;
 };
 
+/* The inverse of the columns `point_ids` and `point` in schema.c. */
+static struct db_point unpack(int64_t place, uint64_t ids, uint64_t point)
+{
+    float time_us = (float)(int64_t)(point >> 24) / 1000;
+    return (struct db_point){
+        .place = place,
+        .instance = (uint32_t)ids,
+        .kernel = (uint32_t)(ids >> 32),
+        .time_us = time_us,
+        .estimate_us = time_us * (float)(point >> 5 & 0x7ffff) / 4096,
+        .verified = (int8_t)(point & 2   ? CKTUNE_ON_DEVICE
+                             : point & 1 ? CKTUNE_EMULATED
+                                         : DB_UNVERIFIED),
+        .won = point & 4,
+        .general = point & 8,
+        .failed = point & 16,
+    };
+}
+
 /* As an SQL function this is quicker than stepping through the rows. */
 static void gather(sqlite3_context *call, int count, sqlite3_value **values)
 {
     (void)count;
-    struct gathering *all = sqlite3_value_pointer(values[0], POINTER_TYPE);
-    if (!all || sqlite3_value_type(values[6]) == SQLITE_NULL)
+    struct gathering *all = sqlite3_user_data(call);
+    if (sqlite3_value_type(values[2]) == SQLITE_NULL)
         return;
     if (all->count == all->capacity) {
         size_t capacity = all->capacity ? 4 * all->capacity : 256;
@@ -76,37 +95,23 @@ static void gather(sqlite3_context *call, int count, sqlite3_value **values)
         all->points = points;
         all->capacity = capacity;
     }
-    int standing = sqlite3_value_int(values[6]), marks = sqlite3_value_int(values[7]);
-    all->points[all->count++] = (struct db_point){
-        .place = sqlite3_value_int64(values[1]),
-        .instance = (uint32_t)sqlite3_value_int64(values[2]),
-        .kernel = (uint32_t)sqlite3_value_int64(values[3]),
-        .time_us = (float)sqlite3_value_double(values[4]),
-        .estimate_us = (float)sqlite3_value_double(values[5]),
-        .verified = (int8_t)(standing < 0 ? DB_UNVERIFIED : standing > 0),
-        .failed = standing == -2,
-        .won = marks & 1,
-        .general = marks & 2,
-    };
+    all->points[all->count++] =
+        unpack(sqlite3_value_int64(values[0]), (uint64_t)sqlite3_value_int64(values[1]),
+               (uint64_t)sqlite3_value_int64(values[2]));
 }
 
 cktune_status db_points(struct db *db, int64_t target_id, int64_t kind, struct db_point **points,
                         size_t *count)
 {
-    if (!db->gathers)
-        TRY(sql_status(db, sqlite3_create_function(db->sqlite, "gather", 8,
-                                                   SQLITE_UTF8 | SQLITE_DIRECTONLY, NULL, gather,
-                                                   NULL, NULL)));
-    db->gathers = true;
-
     struct gathering all = {0};
+    TRY(sql_status(db,
+                   sqlite3_create_function(db->sqlite, "gather", 3, SQLITE_UTF8 | SQLITE_DIRECTONLY,
+                                           &all, gather, NULL, NULL)));
     cktune_status status =
         sql_run(db,
-                "SELECT 1 FROM records NOT INDEXED WHERE target = ?2 AND kind = ?3 "
-                "AND gather(?1, place, instance, kernel, time_us, estimate_us, "
-                "CASE WHEN verified >= 0 THEN verified > old WHEN failure <> '' THEN -2 "
-                "WHEN measured THEN -1 END, won + 2 * general)",
-                VALUES(POINTER(&all), INTEGER(target_id), INTEGER(kind)));
+                "SELECT 1 FROM records NOT INDEXED WHERE target = ?1 AND kind = ?2 "
+                "AND gather(place, point_ids, point)",
+                VALUES(INTEGER(target_id), INTEGER(kind)));
     for (size_t i = 0; status == CKTUNE_OK && i < all.count; i++)
         if (all.points[i].place < (i ? all.points[i - 1].place : 0))
             status = damaged(db, "its records are out of order");

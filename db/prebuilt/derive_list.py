@@ -4,11 +4,12 @@
 import csv
 import itertools
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 Row = dict[str, object]
 Weight = tuple[int, int]  # n and k
+Layer = tuple[int, int, int, int, int]  # channels in and out, sides of input and filter, stride
 
 COLUMNS = (
     *("name", "op", "dtype", "layout", "m", "n", "k", "batch"),
@@ -72,11 +73,13 @@ def transformers() -> Iterator[Row]:
 
 
 def spread() -> Iterator[Row]:
-    """No m is a multiple of a tile, so the winners take any count of tokens."""
+    """Sizes that are no multiple of a tile, so that their winners take others too."""
     for m, (n, k) in itertools.product(
         (3, 27, 100, 420, 1500, 9000), ((128, 2880), (256, 7168), (1000, 520), (2880, 4096))
     ):
         yield gemm("spread", m, n, k)
+    ragged = [(24, 88, 56, 1, 1), (328, 168, 9, 1, 1), (96, 96, 35, 3, 1), (40, 40, 75, 3, 2)]
+    yield from convolutions("spread", 50, ragged)
     for m in (27, 420, 3000):
         yield gemm("spread", m, 4096, 4096, dtype="fp16")
     for tokens in (420, 3000):
@@ -84,8 +87,8 @@ def spread() -> Iterator[Row]:
         yield gemm("weight_gradient", 4096, 4096, tokens, layout="crr")
 
 
-def resnet50_layers() -> Iterator[tuple[int, int, int, int, int]]:
-    """Channels in and out, side of the input, side of the filter, and stride (version 1.5)."""
+def resnet50_layers() -> Iterator[Layer]:
+    """Version 1.5, which has the stride in the 3x3 layer."""
     yield 3, 64, 224, 7, 2
     channels, side = 64, 56
     for width, stride in ((64, 1), (128, 2), (256, 2), (512, 2)):
@@ -98,21 +101,22 @@ def resnet50_layers() -> Iterator[tuple[int, int, int, int, int]]:
         yield width, width, side, 3, 1
 
 
-def resnet50() -> Iterator[Row]:
+def convolutions(name: str, batch: int, layers: Iterable[Layer]) -> Iterator[Row]:
     for (inputs, outputs, side, taps, stride), op in itertools.product(
-        resnet50_layers(), ("conv_fwd", "conv_bwd_data", "conv_bwd_weight")
+        layers, ("conv_fwd", "conv_bwd_data", "conv_bwd_weight")
     ):
         if inputs == 3 and op == "conv_bwd_data":
             continue  # the image needs no gradient
-        sizes = (128, inputs, outputs, f"{side}x{side}", taps, stride, taps // 2)
-        yield {"name": "resnet50", "op": op, "dtype": "fp16", "layout": "nhwc"} | dict(
+        sizes = (batch, inputs, outputs, f"{side}x{side}", taps, stride, taps // 2)
+        yield {"name": name, "op": op, "dtype": "fp16", "layout": "nhwc"} | dict(
             zip(COLUMNS[-len(sizes) :], sizes, strict=True)
         )
 
 
 def main() -> None:
     distinct: dict[tuple[object, ...], Row] = {}
-    for row in itertools.chain(transformers(), spread(), resnet50()):
+    resnet50 = convolutions("resnet50", 128, resnet50_layers())
+    for row in itertools.chain(transformers(), spread(), resnet50):
         distinct.setdefault(tuple(row.get(column) for column in COLUMNS[1:]), row)
     writer = csv.DictWriter(sys.stdout, COLUMNS, lineterminator="\n")
     writer.writeheader()

@@ -145,14 +145,18 @@ cktune_status cktune_lookup(cktune_binding *binding, const cktune_problem *probl
     cktune_status status = find_answer(binding, problem, constraints, &answer);
     if (status != CKTUNE_OK)
         answer = (struct answer){0};
-    uint64_t address = (uintptr_t)answer.offer;
-    cktune_choice value = {.match = answer.match,
-                           .basis = answer.basis,
-                           .verified = answer.verified,
-                           .alignment_bytes = answer.alignment_bytes,
-                           .workspace_bytes = answer.workspace_bytes,
-                           .time_us = answer.time_us,
-                           .opaque = {address, CHOICE_SEAL(address), answer.source}};
-    sized_write(choice, &value, sizeof value);
+
+    /* Field by field: a copy of a struct that was just written would wait for its stores. */
+    if (choice->size > sizeof *choice)
+        memset(choice + 1, 0, choice->size - sizeof *choice);
+    choice->match = answer.match;
+    choice->basis = answer.basis;
+    choice->verified = answer.verified;
+    choice->alignment_bytes = answer.alignment_bytes;
+    choice->workspace_bytes = answer.workspace_bytes;
+    choice->time_us = answer.time_us;
+    choice->opaque[0] = (uintptr_t)answer.offer;
+    choice->opaque[1] = CHOICE_SEAL((uintptr_t)answer.offer);
+    choice->opaque[2] = answer.source;
     return status;
 }

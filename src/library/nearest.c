@@ -3,9 +3,10 @@
  * An instance's score is the model's time for the problem at hand, times what the neighbours say:
  * where they timed that instance, how far the model overrated it beside their own winner; where
  * they did not, a fixed doubt. The nearer a neighbour, the more it counts. The neighbours' fastest
- * instances are scored first, and then every launch of the best few kernels. */
+ * instances are scored first, then the kernels whose tiles fit best, and then every launch of the
+ * best few. */
 #include "src/library/choose.h"
-#include "src/library/survey.h"
+#include "src/library/screen.h"
 #include "src/model.h"
 #include "src/numbers.h"
 #include "src/space.h"
@@ -13,14 +14,15 @@
 #include <math.h>
 
 enum {
-    FINALISTS = 3,    /* kernels whose launch parameters are all tried */
-    FEW_KERNELS = 32, /* a source with no more has all of them scored */
-    MOST_SOURCES = 3  /* that have an answer, of which the best is taken */
+    ADVISERS = 6,    /* the nearest neighbours, whose times correct the model */
+    FINALISTS = 3,   /* kernels whose launch parameters are all tried */
+    SCREENED = 8,    /* kernels of the shortlist that are scored, each with another tile */
+    MOST_SOURCES = 3 /* that have an answer, of which the best is taken */
 };
 
-/* As logarithms of time. */
-#define OTHER_LAUNCH_DOUBT 0.05f /* a neighbour timed the kernel with other launch parameters */
-#define OTHER_KERNEL_DOUBT 0.15f /* a neighbour did not time the kernel */
+/* As logarithms of time. Estimates cast no doubt on the model, as they come from it. */
+#define OTHER_LAUNCH_DOUBT 0.03f /* a neighbour timed the kernel with other launch parameters */
+#define OTHER_KERNEL_DOUBT 0.08f /* a neighbour did not time the kernel */
 
 #define NEAREST_DISTANCE 0.01f /* added to each, so that no weight is infinite */
 
@@ -36,10 +38,13 @@ struct candidate {
 
 struct contest {
     const struct request *request;
+    bool measured; /* the survey's times are */
     const struct survey *survey;
     struct neighbourhood neighbours;
     struct candidate best[FINALISTS]; /* of distinct kernels, the best first */
     size_t count;
+    const struct offer *leaders[NEIGHBOURS * SITE_LEADERS]; /* that were entered */
+    size_t leader_count;
     struct kernel *launched; /* whose launches are being walked */
     cktune_status status;
 };
@@ -68,7 +73,7 @@ static cktune_status score(const struct contest *contest, struct candidate *cand
 {
     const struct request *request = contest->request;
     float sum = 0, weights = 0;
-    for (size_t i = 0; i < contest->neighbours.count; i++) {
+    for (size_t i = 0; contest->measured && i < contest->neighbours.count && i < ADVISERS; i++) {
         const struct neighbour *neighbour = &contest->neighbours.nearest[i];
         float surprise, weight = 1 / (neighbour->distance + NEAREST_DISTANCE);
         TRY(site_surprise(contest, neighbour->site, candidate, &surprise));
@@ -110,34 +115,62 @@ static cktune_status enter(struct contest *contest, struct kernel *kernel,
     return CKTUNE_OK;
 }
 
-static cktune_status try_instance(struct contest *contest, struct kernel *kernel,
-                                  const struct instance *instance)
+static bool solves(const struct contest *contest, const struct instance *instance)
 {
     const struct request *request = contest->request;
-    return !kernel_is_usable(kernel) ||
-                   instance_rejection(instance, &request->problem, &request->binding->target)
-               ? CKTUNE_OK
-               : enter(contest, kernel, instance);
+    return !instance_rejection(instance, &request->problem, &request->binding->target);
+}
+
+/* With `offer` NULL, any of the kernel's. */
+static bool was_entered(const struct contest *contest, const struct kernel *kernel,
+                        const struct offer *offer)
+{
+    for (size_t i = 0; i < contest->leader_count; i++)
+        if (offer ? contest->leaders[i] == offer : contest->leaders[i]->kernel == kernel)
+            return true;
+    return false;
 }
 
 static cktune_status try_leaders(struct contest *contest)
 {
-    const struct offer *offers[NEIGHBOURS * SITE_LEADERS];
-    size_t count = 0;
     for (size_t i = 0; i < contest->neighbours.count; i++) {
+        /* The farther a neighbour, the fewer of its instances are worth the model's time. */
         const struct site *site = contest->neighbours.nearest[i].site;
-        for (int64_t j = 0; j < smaller(site->note_count, SITE_LEADERS); j++) {
+        int64_t leaders = i < 2 ? SITE_LEADERS : i < 4 ? 2 : 1;
+        for (int64_t j = 0; j < smaller(site->note_count, leaders); j++) {
             const struct note *note = &contest->survey->notes[site->first_note + j];
             struct offer *offer;
             TRY(kernel_stored_offer(note->kernel, note->instance_id, &offer));
-            size_t seen = 0;
-            while (seen < count && offers[seen] != offer)
-                seen++;
-            if (offer && seen == count) {
-                offers[count++] = offer;
-                TRY(try_instance(contest, note->kernel, &offer->instance));
-            }
+            if (!offer || was_entered(contest, note->kernel, offer) ||
+                !solves(contest, &offer->instance))
+                continue;
+            contest->leaders[contest->leader_count++] = offer;
+            TRY(enter(contest, note->kernel, &offer->instance));
         }
+    }
+    return CKTUNE_OK;
+}
+
+static cktune_status try_shortlist(struct contest *contest)
+{
+    const struct request *request = contest->request;
+    const struct target *target = &request->binding->target;
+    struct shortlist list;
+    screen(contest->survey, problem_extent(&request->problem), target->compute_units, &list);
+    float last_cost = -1;
+    for (size_t i = 0, scored = 0; i < list.count && scored < SCREENED; i++) {
+        struct kernel *kernel = list.entrants[i].kernel;
+        if (list.entrants[i].cost == last_cost)
+            continue;
+        if (!was_entered(contest, kernel, NULL)) {
+            struct offer *offer;
+            TRY(kernel_stored_offer(kernel, kernel->best_instance_id, &offer));
+            if (!offer || !solves(contest, &offer->instance))
+                continue;
+            TRY(enter(contest, kernel, &offer->instance));
+        }
+        last_cost = list.entrants[i].cost;
+        scored++;
     }
     return CKTUNE_OK;
 }
@@ -146,7 +179,8 @@ static cktune_status try_kernels(struct contest *contest, struct kernel *const *
                                  size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        TRY(try_instance(contest, kernels[i], &kernels[i]->instance));
+        if (kernel_is_usable(kernels[i]) && solves(contest, &kernels[i]->instance))
+            TRY(enter(contest, kernels[i], &kernels[i]->instance));
     return CKTUNE_OK;
 }
 
@@ -163,6 +197,8 @@ static cktune_status try_launches(struct contest *contest)
     struct candidate finalists[FINALISTS];
     memcpy(finalists, contest->best, sizeof finalists);
     for (size_t i = 0; i < contest->count; i++) {
+        if (i > 0 && finalists[i].instance.split_k == 1 && !finalists[i].instance.reduction)
+            continue; /* with no k to split, it cannot gain enough to overtake */
         contest->launched = finalists[i].kernel;
         space_walk_launches(&finalists[i].instance, &request->problem, &request->binding->target,
                             try_launch, contest);
@@ -178,7 +214,8 @@ static cktune_status hold_contest(struct contest *contest, cktune_match match)
     } else {
         survey_neighbours(survey, contest->request->position, &contest->neighbours);
         TRY(try_leaders(contest));
-        if (contest->count < FINALISTS || survey->tuned_count <= FEW_KERNELS)
+        TRY(try_shortlist(contest));
+        if (contest->count == 0)
             TRY(try_kernels(contest, survey->tuned, survey->tuned_count));
     }
     return try_launches(contest);
@@ -195,16 +232,16 @@ static cktune_status choose(const struct request *request, cktune_match match,
     for (size_t i = 0; i < binding->source_count; i++)
         TRY(survey_of(&binding->sources[i], request->kind, &survey));
     for (size_t i = 0, answers = 0; i < binding->source_count && answers < MOST_SOURCES; i++) {
-        struct contest contest = {request};
+        struct contest contest = {request, binding->sources[i].target.model[0]};
         TRY(survey_of(&binding->sources[i], request->kind, &contest.survey));
         TRY(hold_contest(&contest, match));
         if (contest.count == 0)
             continue;
-        bool measured = binding->sources[i].target.model[0];
-        double margin = best_is_measured && !measured ? ESTIMATE_MARGIN : LATER_SOURCE_MARGIN;
+        double margin =
+            best_is_measured && !contest.measured ? ESTIMATE_MARGIN : LATER_SOURCE_MARGIN;
         if (answers++ == 0 || contest.best[0].score * margin < best.score) {
             best = contest.best[0];
-            best_is_measured = measured;
+            best_is_measured = contest.measured;
         }
     }
     if (!best.kernel)

@@ -19,44 +19,38 @@ int64_t problem_kind(const cktune_problem *problem)
     return (int64_t)(XXH3_64bits(fields, sizeof fields) >> 33) + 1;
 }
 
-struct product {
-    double m, n, k, count;
-};
-
-/* Strides and filters join the count, as they too decide which kernel suits. */
-static struct product convolution_product(const cktune_problem *problem)
+static struct extent convolution_extent(const cktune_problem *problem)
 {
     const cktune_convolution *shape = &problem->convolution;
-    double inputs = (double)problem->batch, outputs = inputs, taps = 1, strides = 1;
+    double inputs = (double)problem->batch, outputs = inputs, taps = 1;
     for (int axis = 0; axis < shape->rank; axis++) {
         inputs *= (double)shape->input[axis];
         outputs *= (double)convolution_output(shape, axis);
         taps *= (double)shape->filter[axis];
-        strides *= (double)shape->stride[axis];
     }
-    double groups = (double)shape->groups, count = groups * sqrt(taps * strides);
-    double in = (double)shape->in_channels / groups, out = (double)shape->out_channels / groups;
+    double count = (double)shape->groups;
+    double in = (double)shape->in_channels / count, out = (double)shape->out_channels / count;
     if (problem->operation == CKTUNE_CONV_FWD)
-        return (struct product){outputs, out, in * taps, count};
+        return (struct extent){outputs, out, in * taps, count};
     if (problem->operation == CKTUNE_CONV_BWD_DATA)
-        return (struct product){inputs, in, out * taps, count};
-    return (struct product){out, in * taps, outputs, count};
+        return (struct extent){inputs, in, out * taps, count};
+    return (struct extent){out, in * taps, outputs, count};
 }
 
 /* That of the mean group. */
-static struct product grouped_product(const cktune_problem *problem)
+static struct extent grouped_extent(const cktune_problem *problem)
 {
     double count = problem->group_count > 0 ? (double)problem->group_count : 1;
     if (!problem->groups)
-        return (struct product){(double)problem->m / count, (double)problem->n, (double)problem->k,
-                                count};
-    struct product sum = {0};
+        return (struct extent){(double)problem->m / count, (double)problem->n, (double)problem->k,
+                               count};
+    struct extent sum = {0};
     for (int64_t i = 0; i < problem->group_count; i++) {
         sum.m += (double)problem->groups[i].m;
         sum.n += (double)problem->groups[i].n;
         sum.k += (double)problem->groups[i].k;
     }
-    return (struct product){sum.m / count, sum.n / count, sum.k / count, count};
+    return (struct extent){sum.m / count, sum.n / count, sum.k / count, count};
 }
 
 /* A logarithm that is linear between powers of two. */
@@ -68,16 +62,28 @@ static uint16_t coordinate(double size)
     return value < 1 << PLACE_BITS ? (uint16_t)value : (1 << PLACE_BITS) - 1;
 }
 
+struct extent problem_extent(const cktune_problem *problem)
+{
+    if (is_convolution(problem->operation))
+        return convolution_extent(problem);
+    if (problem->operation == CKTUNE_GROUPED_GEMM)
+        return grouped_extent(problem);
+    return (struct extent){(double)problem->m, (double)problem->n, (double)problem->k,
+                           (double)problem->batch};
+}
+
 struct position problem_position(const cktune_problem *problem)
 {
     /* Sizes below the smallest tile differ little. */
     const double tile = 16;
-    struct product product = {(double)problem->m, (double)problem->n, (double)problem->k,
-                              (double)problem->batch};
-    if (is_convolution(problem->operation))
-        product = convolution_product(problem);
-    else if (problem->operation == CKTUNE_GROUPED_GEMM)
-        product = grouped_product(problem);
+    struct extent product = problem_extent(problem);
+
+    /* Strides and filters join the count, as they too decide which kernel suits. */
+    const cktune_convolution *shape = &problem->convolution;
+    double geometry = 1;
+    for (int axis = 0; axis < shape->rank; axis++)
+        geometry *= (double)shape->filter[axis] * (double)shape->stride[axis];
+    product.count *= sqrt(geometry);
     return (struct position){{coordinate(product.m + tile), coordinate(product.n + tile),
                               coordinate(product.k + tile), coordinate(product.count)}};
 }

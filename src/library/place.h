@@ -9,7 +9,14 @@
 #define PLACE_BITS 15 /* of one axis */
 #define OCTAVE 1024   /* the distance from a size to its double */
 
-/* The logarithms of m, n, k and the count of products, for the product that a problem comes to. */
+/* The matrix products that a problem comes to. */
+struct extent {
+    double m, n, k, count;
+};
+
+struct extent problem_extent(const cktune_problem *problem);
+
+/* The logarithms of an extent's fields. */
 struct position {
     uint16_t axes[PLACE_AXES];
 };

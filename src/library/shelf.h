@@ -26,7 +26,9 @@ struct kernel {
     struct db_kernel stored;
     enum kernel_state state;
     struct instance instance;
-    int32_t verified; /* the best of its records in the surveys so far, or DB_UNVERIFIED */
+    int32_t verified;          /* the best of its records in the surveys so far, or DB_UNVERIFIED */
+    uint32_t wins;             /* in those surveys */
+    uint32_t best_instance_id; /* of one of those records: one that won, if any did */
     struct loaded_kernel loaded;
     struct offer *offers;
     bool any_failed; /* of its offers */

@@ -48,6 +48,9 @@ static cktune_status study(struct builder *builder, const struct db_point *point
     if (point->failed)
         return note_failure(kernel, point->instance);
     kernel->verified = (int32_t)larger(kernel->verified, point->verified);
+    if (point->won || !kernel->wins)
+        kernel->best_instance_id = point->instance;
+    kernel->wins += point->won;
     if (point->general)
         TRY(list_once(&builder->general, kernel, survey->general, &survey->general_count));
     *tells = point->won || !point->general;
@@ -92,6 +95,13 @@ static void add_site(struct builder *builder, struct db_point *points, size_t co
     }
 }
 
+static int compare_wins(const void *a, const void *b)
+{
+    const struct kernel *left = *(struct kernel *const *)a, *right = *(struct kernel *const *)b;
+    return left->wins != right->wins ? (left->wins < right->wins ? 1 : -1)
+                                     : strcmp(left->stored.instance, right->stored.instance);
+}
+
 static cktune_status add_points(struct builder *builder, struct db_point *points, size_t count)
 {
     struct survey *survey = builder->survey;
@@ -115,6 +125,7 @@ static cktune_status add_points(struct builder *builder, struct db_point *points
         if (kept)
             add_site(builder, points + first, kept);
     }
+    qsort((void *)survey->tuned, survey->tuned_count, sizeof(struct kernel *), compare_wins);
     return CKTUNE_OK;
 }
 

@@ -25,7 +25,8 @@ struct site {
 struct survey {
     struct site *sites; /* in order of place */
     struct note *notes;
-    struct kernel **tuned, **general; /* each kernel once */
+    struct kernel **tuned,
+        **general; /* each kernel once; the tuned by their wins, the most first */
     size_t site_count, note_count, tuned_count, general_count;
 };
 

@@ -48,7 +48,7 @@ struct product {
 
 /* Whether the lines of A and B run along k and those of D along n, as the main kernel sees them. */
 struct majors {
-    bool a, b, d;
+    int a, b, d; /* as three bools, it would be returned through memory, which is slow */
 };
 
 struct majors tiled_majors(const struct instance *instance, bool repack_along_k);

@@ -64,6 +64,32 @@ static void nearby_times_correct_the_model(void **state)
     }
 }
 
+static struct instance candidate_with_tile(const cktune_problem *problem, const char *tile)
+{
+    struct target target = default_target();
+    struct candidates all;
+    assert_ok(candidates_list(problem, &target, &(struct setting){"tile", tile}, 1, &all));
+    struct instance best = all.items[0].instance;
+    candidates_free(&all);
+    return best;
+}
+
+/* 16 by 16 tiles of 256 by 256 fill the chip just once, and no neighbour has that tile. */
+static void a_far_kernel_whose_tiles_fit_the_chip_is_found(void **state)
+{
+    (void)state;
+    cktune_problem far = gemm_of(65535, 65536, 512);
+    struct instance fitting = candidate_with_tile(&far, "256x256x64");
+    stock("fit.db", &(struct stock){far, fitting});
+    for (int64_t i = 1; i <= NEIGHBOURS; i++) {
+        cktune_problem near = gemm_of(4097 + 16 * i, 4096, 4096);
+        stock("fit.db", &(struct stock){near, candidate_with_tile(&near, i % 3   ? "64x64x64"
+                                                                         : i % 2 ? "64x32x64"
+                                                                                 : "32x64x64")});
+    }
+    assert_int_equal(served_kernel("fit.db", gemm_of(4095, 4096, 4096)), kernel_identity(&fitting));
+}
+
 static void k_is_split_for_the_problem_at_hand(void **state)
 {
     (void)state;
@@ -156,6 +182,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_size_one_off_a_tuned_one_is_served_near_its_best),
         cmocka_unit_test(nearby_times_correct_the_model),
+        cmocka_unit_test(a_far_kernel_whose_tiles_fit_the_chip_is_found),
         cmocka_unit_test(k_is_split_for_the_problem_at_hand),
         cmocka_unit_test(an_instance_that_failed_serves_no_unseen_problem),
         cmocka_unit_test(no_site_is_nearer_than_the_neighbours),
