@@ -109,8 +109,9 @@ cktune_status kernel_stored_offer(struct kernel *kernel, uint32_t instance_id, s
 {
     struct shelf *shelf = kernel->shelf;
     uint64_t key = (uint64_t)kernel->stored.id << 32 | instance_id;
-    *out = map_get(&shelf->offers, key);
-    if (*out || !kernel_is_usable(kernel))
+    bool usable = kernel_is_usable(kernel);
+    *out = usable ? map_get(&shelf->offers, key) : NULL;
+    if (*out || !usable)
         return CKTUNE_OK;
     char text[CKTUNE_INSTANCE_BYTES];
     TRY(db_instance(shelf->db, instance_id, text));

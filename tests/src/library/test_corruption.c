@@ -5,8 +5,9 @@
 #include "tuner/random.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
-enum { CORRUPTIONS = 10000, PAGE_BYTES = 4096 };
+enum { CORRUPTIONS = 10000, PAGE_BYTES = 4096, PATIENCE_S = 600 };
 
 /* Most of a small file is zeros that nothing reads. */
 static size_t busy_offset(struct random *random, const uint8_t *bytes, size_t count)
@@ -92,6 +93,7 @@ static void ten_thousand_corruptions_never_crash_the_library(void **state)
     assert_int_equal(serve(whole, count), 3);
 
     int outcomes[4] = {0};
+    alarm(PATIENCE_S);
     for (uint64_t seed = 0; seed < CORRUPTIONS; seed++) {
         struct random random = random_seeded(seed, 0);
         memcpy(bytes, whole, count);

@@ -184,6 +184,7 @@ static void a_kernel_that_cannot_be_used_is_passed_over(void **state)
         stock("skip.db", &(struct stock){problem, next, .time_us = 2, .runner_up = true});
         assert_query("skip.db", edits[i], "");
         struct client client = client_open("skip.db", 0, NULL);
+        assert_served(&client, gemm_of(256, 1024, 2048), NULL, CKTUNE_MATCH_NEAREST, NULL);
         assert_served(&client, problem, NULL, CKTUNE_MATCH_EXACT, &next);
         client_close(&client);
     }
