@@ -47,10 +47,11 @@ static void lookup_names_each_match(void **state)
     expect("CKTUNE_DB=measured.db:small.db " LOOKUP, 0, ",12.346,measured,device,1,exact\n", "");
 }
 
-static void the_example_looks_a_problem_up_with_no_gpu(void **state)
+static void the_examples_look_a_problem_up_with_no_gpu(void **state)
 {
     (void)state;
     expect("cktune-example -d small.db 17 4096 4096", 0, "exact match", "");
+    expect("manual_program small.db", 0, "family=", "");
     expect("cktune-example -d missing.db", 1, "", "cannot open missing.db");
 }
 
@@ -210,7 +211,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lookup_names_each_match),
-        cmocka_unit_test(the_example_looks_a_problem_up_with_no_gpu),
+        cmocka_unit_test(the_examples_look_a_problem_up_with_no_gpu),
         cmocka_unit_test(bad_input_gets_one_line_and_changes_nothing),
         cmocka_unit_test(check_finds_an_altered_kernel_and_merge_takes_none_of_it),
         cmocka_unit_test(a_merged_measurement_beats_an_estimate_and_a_repeat_changes_no_byte),
