@@ -84,54 +84,97 @@ DEVICE void multiply_step(float (&sums)[SHARE * SHARE], uint32 tile_a, uint32 ti
     }
 }
 
-DEVICE void sum_tile(const reference &product, int64 member, int64 row, int64 column, uint32 shared,
+struct tile_place {
+    int64 member, top, left;
+};
+
+DEVICE tile_place place_tile(const reference &product, int64 tile)
+{
+    const int64 across = (product.columns + REFERENCE_TILE - 1) / REFERENCE_TILE;
+    const int64 corner = tile / product.members;
+    return {tile % product.members, corner / across * REFERENCE_TILE,
+            corner % across * REFERENCE_TILE};
+}
+
+DEVICE void sum_part(const reference &product, tile_place place, int64 part, uint32 shared,
                      double (&sums)[SHARE * SHARE])
 {
     const uint32 tile_a = shared, tile_b = shared + REFERENCE_SHARED / 2;
+    const int64 first = part * product.part_depth;
+    const int64 end = part + 1 < product.parts ? first + product.part_depth : product.depth;
     carrier a = {product.a}, b = {product.b};
-    a.start(member, row, product.rows);
-    b.start(member, column, product.columns);
-    for (int64 depth = 0; depth < product.depth;) {
+    a.start(place.member, place.top, product.rows);
+    b.start(place.member, place.left, product.columns);
+    for (int64 depth = first; depth < end;) {
         float stretch[SHARE * SHARE] = {};
         do {
-            a.fetch(depth, product.depth);
-            b.fetch(depth, product.depth);
+            a.fetch(depth, end);
+            b.fetch(depth, end);
             block_barrier();
             a.put(tile_a);
             b.put(tile_b);
             block_barrier();
             multiply_step(stretch, tile_a, tile_b);
             depth += REFERENCE_STEP;
-        } while (depth < product.depth && depth % STRETCH != 0);
+        } while (depth < end && (depth - first) % STRETCH != 0);
         UNROLL
         for (int i = 0; i < SHARE * SHARE; i++)
             sums[i] += stretch[i];
     }
 }
 
+/* Takes sum `index` of the thread's share, and returns whether it is not zero. */
+DEVICE bool finish_sum(const reference &product, tile_place place, int index, double sum)
+{
+    const int64 row = place.top + thread_index() / SIDE * SHARE + index / SHARE;
+    const int64 column = place.left + thread_index() % SIDE * SHARE + index % SHARE;
+    if (row < product.rows && column < product.columns)
+        store_expected(&product, place.member, row, column, sum);
+    return sum != 0;
+}
+
+DEVICE char *partial_sum(const reference &product, int64 tile, int64 part, int index)
+{
+    const int64 slot = (part * product.tiles + tile) * SHARE * SHARE + index;
+    return product.partial_sums + (slot * THREADS + thread_index()) * sizeof(double);
+}
+
 KERNEL(cktune_reference, reference, THREADS, 2)
 {
     SHARED_MEMORY(shared, REFERENCE_SHARED);
-    const int64 down = (arguments.rows + REFERENCE_TILE - 1) / REFERENCE_TILE;
-    const int64 across = (arguments.columns + REFERENCE_TILE - 1) / REFERENCE_TILE;
     bool live = false;
-    for (int64 tile = block_index(); tile < arguments.members * down * across;
-         tile += arguments.blocks) {
-        const int64 member = tile % arguments.members, corner = tile / arguments.members;
-        const int64 top = corner / across * REFERENCE_TILE, left = corner % across * REFERENCE_TILE;
+    for (int64 item = block_index(); item < arguments.tiles * arguments.parts;
+         item += arguments.blocks) {
+        const int64 tile = item % arguments.tiles, part = item / arguments.tiles;
+        const tile_place place = place_tile(arguments, tile);
         double sums[SHARE * SHARE] = {};
-        sum_tile(arguments, member, top, left, shared, sums);
+        sum_part(arguments, place, part, shared, sums);
         NO_UNROLL
         for (int i = 0; i < SHARE * SHARE; i++) {
-            const int64 row = top + thread_index() / SIDE * SHARE + i / SHARE;
-            const int64 column = left + thread_index() % SIDE * SHARE + i % SHARE;
-            live |= sums[i] != 0;
-            if (row < arguments.rows && column < arguments.columns)
-                store_expected(&arguments, member, row, column, sums[i]);
+            if (arguments.parts > 1)
+                global_write(partial_sum(arguments, tile, part, i),
+                             __builtin_bit_cast(packet<8>, sums[i]));
+            else
+                live |= finish_sum(arguments, place, i, sums[i]);
         }
     }
     if (live)
         store_bytes(arguments.live, 4, 1);
+}
+
+/* Has a block for each tile. */
+KERNEL(cktune_join, reference, THREADS, 1)
+{
+    const tile_place place = place_tile(arguments, block_index());
+    NO_UNROLL
+    for (int i = 0; i < SHARE * SHARE; i++) {
+        double sum = 0;
+        for (int64 part = 0; part < arguments.parts; part++)
+            sum += __builtin_bit_cast(
+                double, global_read<8>(partial_sum(arguments, block_index(), part, i)));
+        if (finish_sum(arguments, place, i, sum))
+            store_bytes(arguments.live, 4, 1);
+    }
 }
 
 KERNEL(cktune_compare, comparison, THREADS, 1)

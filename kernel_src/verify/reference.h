@@ -56,6 +56,10 @@ struct reference {
     float alpha, beta;
     int curve;
     char *live; /* a word that is set if any sum is not zero */
+
+    /* On a GPU, a deep product with few tiles is cut into parts, which a second kernel adds up. */
+    int64 tiles, parts, part_depth;
+    char *partial_sums; /* doubles: a tile for each part of each tile */
     int64 blocks;
 };
 

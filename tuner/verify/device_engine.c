@@ -7,17 +7,24 @@
 #define MOST_BLOCKS (1 << 20)
 #define MOST_COMPARING_BLOCKS 1024
 
+/* A product is cut into parts of at least this depth, until it has this many blocks. */
+#define LEAST_PART_DEPTH 1024
+#define FULL_GRID 512
+
 /* What the kernels report, in device memory. */
 struct findings {
     int32_t live, tally_count;
-    struct tally tallies[MOST_COMPARING_BLOCKS * ENGINE_THREADS];
+    union {
+        struct tally tallies[MOST_COMPARING_BLOCKS * ENGINE_THREADS];
+        double partial_sums[FULL_GRID][REFERENCE_TILE][REFERENCE_TILE];
+    };
 };
 
 #define FINDING(gpu, field) ((gpu)->findings + offsetof(struct findings, field))
 
 struct device_engine {
     struct engine engine;
-    void *fill, *reference, *compare;
+    void *fill, *reference, *join, *compare;
     char *findings;
 };
 
@@ -74,12 +81,20 @@ static cktune_status fill_lines(struct engine *engine, const struct buffer *buff
 
 static cktune_status compute(struct engine *engine, struct reference reference)
 {
-    int64_t tiles = reference.members * divide_up(reference.rows, REFERENCE_TILE) *
-                    divide_up(reference.columns, REFERENCE_TILE);
-    reference.live = FINDING(as_gpu(engine), live);
-    reference.blocks = smaller(tiles, MOST_BLOCKS);
-    return queue(engine, as_gpu(engine)->reference, reference.blocks, REFERENCE_SHARED, &reference,
-                 sizeof reference);
+    struct device_engine *gpu = as_gpu(engine);
+    reference.tiles = reference.members * divide_up(reference.rows, REFERENCE_TILE) *
+                      divide_up(reference.columns, REFERENCE_TILE);
+    reference.parts =
+        larger(1, smaller(FULL_GRID / reference.tiles, reference.depth / LEAST_PART_DEPTH));
+    reference.part_depth = reference.depth / reference.parts;
+    reference.partial_sums = FINDING(gpu, partial_sums);
+    reference.live = FINDING(gpu, live);
+    reference.blocks = smaller(reference.tiles * reference.parts, MOST_BLOCKS);
+    TRY(queue(engine, gpu->reference, reference.blocks, REFERENCE_SHARED, &reference,
+              sizeof reference));
+    if (reference.parts == 1)
+        return CKTUNE_OK;
+    return queue(engine, gpu->join, reference.tiles, 0, &reference, sizeof reference);
 }
 
 static cktune_status is_live(struct engine *engine, bool *live)
@@ -147,6 +162,7 @@ static cktune_status start(struct device_engine *gpu, void *module)
     struct device *device = gpu->engine.device;
     TRY(device->calls->function(device, module, "cktune_fill", &gpu->fill));
     TRY(device->calls->function(device, module, "cktune_reference", &gpu->reference));
+    TRY(device->calls->function(device, module, "cktune_join", &gpu->join));
     TRY(device->calls->function(device, module, "cktune_compare", &gpu->compare));
     TRY(device->calls->allocate(device, sizeof(struct findings), (void **)&gpu->findings));
     return set_bytes(&gpu->engine, FINDING(gpu, live), 0, sizeof(int32_t));

@@ -13,7 +13,7 @@ static void they_pass_right_kernels_of_every_operation(void **state)
     static const struct emulation cases[] = {
         {"sm_90", .key = "op=gemm dtype=bf16 layout=rcr m=67 n=70 k=83 lda=90 ldc=75"},
         {"sm_90", .key = "op=gemm dtype=bf16 layout=rcr m=2 n=3 k=0"},
-        {"sm_90", .key = "op=gemm dtype=bf16 layout=rcr m=1 n=2 k=4200"},
+        {"sm_90", .key = "op=gemm dtype=bf16 layout=rcr m=65 n=2 k=2101"},
         {"sm_90", .key = "op=batched_gemm dtype=fp8 out_dtype=fp16 layout=rcr scale=block "
                          "epilogue=bias+gelu batch=2 m=9 n=130 k=150"},
         {"gfx950", .key = "op=grouped_gemm dtype=fp4 out_dtype=fp32 layout=rcr scale=mx "
