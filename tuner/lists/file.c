@@ -48,7 +48,7 @@ static bool is_comment(const char *text)
 {
     static const char *const errors[] = {"#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!"};
     if (*text != '#')
-        return *text == '`' && strncmp(text, "```", 3) == 0;
+        return *text == '`' && strncmp(text, "```", 3) == 0 && !strpbrk(text, ",;\t");
     for (size_t i = 0; i < COUNT_OF(errors); i++)
         if (strncmp(text, errors[i], strlen(errors[i])) == 0)
             return false;
