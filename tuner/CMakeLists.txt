@@ -12,8 +12,10 @@ function(embed name folder)
 endfunction()
 embed(embedded_kernel_sources ${PROJECT_SOURCE_DIR}/kernel_src)
 embed(embedded_emulator_sources ${CMAKE_CURRENT_SOURCE_DIR}/emulator/include)
+embed(embedded_report_page ${CMAKE_CURRENT_SOURCE_DIR}/report/page)
 
-add_library(cktune_tuner STATIC ${sources} embedded_kernel_sources.c embedded_emulator_sources.c)
+add_library(cktune_tuner STATIC ${sources} embedded_kernel_sources.c embedded_emulator_sources.c
+  embedded_report_page.c)
 target_link_libraries(cktune_tuner PUBLIC cktune_inner)
 add_dependencies(cktune_tuner cktune-compiler)
 

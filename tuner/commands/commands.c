@@ -20,6 +20,7 @@ const struct command *const commands[] = {
 
     /* Databases */
     &lookup_command,
+    &report_command,
     &db_info_command,
     &db_check_command,
     &db_merge_command,

@@ -34,7 +34,7 @@ __attribute__((format(printf, 1, 2))) void notice(const char *format, ...);
 
 extern const struct command tune_command, space_command, describe_command;
 
-extern const struct command problems_command;
+extern const struct command problems_command, report_command;
 
 extern const struct command compile_command, devices_command;
 

@@ -1,0 +1,169 @@
+/* One walk over the records. Their long strings repeat, so each is written once, where it first
+ * comes, and as its number from then on. */
+#include "tuner/report/data.h"
+
+#include "src/library/map.h"
+#include "tuner/buffer.h"
+#include "tuner/output/escape.h"
+#include "tuner/output/results.h"
+#include "tuner/report/roofline.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <xxhash.h>
+
+struct writing {
+    FILE *file;
+    struct map listed;  /* from the hash of a key to the list's item */
+    struct map numbers; /* from the hash of a string to its number */
+    struct buffer scratch;
+    size_t problem_count;
+    uint64_t problem_hash; /* of the target and problem in hand */
+};
+
+static uint64_t hash_text(const char *text, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(text, strlen(text), seed);
+}
+
+/* Of its key as a list has it, with no dialect of fp8. */
+static cktune_status hash_problem(struct writing *writing, cktune_problem problem, uint64_t *hash)
+{
+    problem.a.type = list_type(problem.a.type);
+    problem.b.type = list_type(problem.b.type);
+    problem.d.type = list_type(problem.d.type);
+    size_t bytes = problem_key(&problem, NULL, 0) + 1;
+    writing->scratch.length = 0;
+    TRY(buffer_reserve(&writing->scratch, bytes));
+    problem_key(&problem, writing->scratch.bytes, bytes);
+    *hash = hash_text(writing->scratch.bytes, 0);
+    return CKTUNE_OK;
+}
+
+static cktune_status write_text(struct writing *writing, const char *before, const char *text)
+{
+    writing->scratch.length = 0;
+    TRY(buffer_append(&writing->scratch, text, strlen(text) + 1));
+    (void)fputs(before, writing->file);
+    write_json_string(writing->file, make_printable(writing->scratch.bytes));
+    return CKTUNE_OK;
+}
+
+static cktune_status write_shared_text(struct writing *writing, const char *before, const char *text)
+{
+    uint64_t hash = hash_text(text, 0);
+    size_t *number = map_get(&writing->numbers, hash);
+    if (number) {
+        (void)fprintf(writing->file, "%s%zu", before, *number);
+        return CKTUNE_OK;
+    }
+    number = malloc(sizeof *number);
+    if (!number)
+        return out_of_memory();
+    *number = writing->numbers.count;
+    cktune_status status = map_add(&writing->numbers, hash, number);
+    if (status != CKTUNE_OK)
+        free(number);
+    return status == CKTUNE_OK ? write_text(writing, before, text) : status;
+}
+
+static void write_number(const struct writing *writing, const char *before, double value)
+{
+    (void)fprintf(writing->file, "%s%.7g", before, isfinite(value) ? value : 0);
+}
+
+static cktune_status write_figures(struct writing *writing, const struct db_target *target,
+                                   const cktune_problem *problem)
+{
+    char label[LABEL_BYTES];
+    TRY(write_text(writing, ",\"label\":",
+                   problem_label(&(struct listed_problem){*problem}, label)));
+    TRY(write_text(writing, ",\"op\":", operation_names[problem->operation]));
+    TRY(write_text(writing, ",\"type\":", type_names[list_type(problem->a.type)]));
+    write_number(writing, ",\"flops\":", problem_flops(problem));
+    write_number(writing, ",\"bytes\":", least_traffic_bytes(problem));
+    struct roof roof = target_roof(target->architecture, target->compute_units, problem->a.type);
+    write_number(writing, ",\"peakFlopsPerUs\":", roof.flops_per_us);
+    write_number(writing, ",\"peakBytesPerUs\":", roof.bytes_per_us);
+
+    uint64_t hash = 0;
+    TRY(hash_problem(writing, *problem, &hash));
+    const struct listed_problem *item = map_get(&writing->listed, hash);
+    if (!item)
+        return CKTUNE_OK;
+    (void)fprintf(writing->file, ",\"calls\":%" PRId64, item->calls);
+    return write_text(writing, ",\"name\":", item->name);
+}
+
+/* A key that this version cannot read is shown as it is, with no figures. */
+static cktune_status open_problem(struct writing *writing, const struct db_record *record)
+{
+    (void)fputs(writing->problem_count++ ? "]},\n" : "\n", writing->file);
+    TRY(write_text(writing, "{\"key\":", record->problem.key));
+    TRY(write_text(writing, ",\"arch\":", record->target.architecture));
+    TRY(write_text(writing, ",\"model\":", record->target.model));
+    write_number(writing, ",\"units\":", record->target.compute_units);
+    cktune_problem problem;
+    if (problem_from_key(record->problem.key, &problem) == CKTUNE_OK) {
+        cktune_status status = write_figures(writing, &record->target, &problem);
+        problem_free(&problem);
+        TRY(status);
+    }
+    (void)fputs(",\"records\":[", writing->file);
+    return CKTUNE_OK;
+}
+
+/* [instance, failure, run, time, spread, workspace, measured, verified, winner, general] */
+static cktune_status write_record(void *context, const struct db_record *record)
+{
+    struct writing *writing = context;
+    const struct db_target *target = &record->target;
+    uint64_t hash = hash_text(target->architecture, (uint64_t)target->compute_units);
+    hash = hash_text(record->problem.key, hash_text(target->model, hash));
+    bool first = writing->problem_count == 0 || hash != writing->problem_hash;
+    writing->problem_hash = hash;
+    if (first)
+        TRY(open_problem(writing, record));
+
+    const struct db_run *run = &record->run;
+    char origin[1024];
+    (void)snprintf(origin, sizeof origin, "%s|%s|%s|%s|%s", run->started, run->device, run->driver,
+                   run->compiler, run->timing);
+    TRY(write_shared_text(writing, first ? "[" : ",[", record->instance));
+    TRY(write_shared_text(writing, ",", record->failure ? record->failure : ""));
+    TRY(write_shared_text(writing, ",", origin));
+    write_number(writing, ",", record->time_us);
+    write_number(writing, ",", record->spread_us);
+    bool outdated = record->old && record->verified == CKTUNE_ON_DEVICE;
+    (void)fprintf(writing->file, ",%" PRId64 ",%d,%d,%d,%d]", record->workspace_bytes,
+                  record->basis == CKTUNE_MEASURED, outdated ? CKTUNE_EMULATED : record->verified,
+                  record->winner, record->general);
+    return CKTUNE_OK;
+}
+
+static cktune_status write_all(struct writing *writing, struct db *db, const char *title,
+                               const struct problem_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        uint64_t hash = 0;
+        TRY(hash_problem(writing, list->items[i].problem, &hash));
+        if (!map_get(&writing->listed, hash))
+            TRY(map_add(&writing->listed, hash, &list->items[i]));
+    }
+    TRY(write_text(writing, "{\"version\":\"" CKTUNE_VERSION "\",\"title\":", title));
+    (void)fputs(",\"problems\":[", writing->file);
+    TRY(db_walk(db, &(struct db_filter){0}, write_record, writing));
+    (void)fputs(writing->problem_count ? "]}]}" : "]}", writing->file);
+    return CKTUNE_OK;
+}
+
+cktune_status report_write_data(struct db *db, const char *title, const struct problem_list *list,
+                                FILE *file)
+{
+    struct writing writing = {file};
+    cktune_status status = write_all(&writing, db, title, list);
+    map_free(&writing.listed, NULL);
+    map_free(&writing.numbers, free);
+    free(writing.scratch.bytes);
+    return status;
+}
