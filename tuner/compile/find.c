@@ -49,7 +49,8 @@ static void probe(struct search *search, struct worker *worker)
 {
     struct compiler *compiler = &search->toolchain->compiler;
     const struct unit unit = {.source = search->probe};
-    struct product product = toolchain_compile(search->toolchain, worker, &unit, &(atomic_bool){0});
+    atomic_bool stop = false;
+    struct product product = toolchain_compile(search->toolchain, worker, &unit, &stop);
     search->found = product.verdict == VERDICT_COMPILED;
     if (search->found) {
         add_banner(&product, compiler);
