@@ -16,6 +16,9 @@ struct instruction {
     double flops_per_cycle; /* on one compute unit */
 };
 
+/* wgmma's rate on one compute unit, times the bytes of an element. It takes 8 and 16 bits. */
+#define WGMMA_FLOPS_PER_CYCLE_AND_BYTE 8192
+
 struct architecture {
     const char *name;          /* "gfx950", "sm_90" */
     const char *compiler_name; /* "gfx950", "sm_90a" */

@@ -62,10 +62,11 @@ static enum exit_status run(const struct options *options)
 const struct command report_command = {
     .name = "report",
     .summary = "Write a database's results as one HTML page",
-    .details = "The page has a roofline, a table that sorts and filters, and each problem's candidates\n"
-               "and failures. It reads " DEFAULT_DATABASE " and writes " DEFAULT_REPORT
-               " unless told otherwise; -o - is\n"
-               "standard output. A list in --problems adds its names and counts of calls.\n",
+    .details =
+        "The page has a roofline, a table that sorts and filters, and each problem's candidates\n"
+        "and failures. It reads " DEFAULT_DATABASE " and writes " DEFAULT_REPORT
+        " unless told otherwise; -o - is\n"
+        "standard output. A list in --problems adds its names and counts of calls.\n",
     .optional = OPTION(DB) | OPTION(OUTPUT) | OPTION(PROBLEMS) | COLUMN_OPTIONS,
     .run = run,
 };

@@ -49,7 +49,8 @@ static cktune_status write_text(struct writing *writing, const char *before, con
     return CKTUNE_OK;
 }
 
-static cktune_status write_shared_text(struct writing *writing, const char *before, const char *text)
+static cktune_status write_shared_text(struct writing *writing, const char *before,
+                                       const char *text)
 {
     uint64_t hash = hash_text(text, 0);
     size_t *number = map_get(&writing->numbers, hash);
@@ -76,8 +77,8 @@ static cktune_status write_figures(struct writing *writing, const struct db_targ
                                    const cktune_problem *problem)
 {
     char label[LABEL_BYTES];
-    TRY(write_text(writing, ",\"label\":",
-                   problem_label(&(struct listed_problem){*problem}, label)));
+    TRY(write_text(writing,
+                   ",\"label\":", problem_label(&(struct listed_problem){*problem}, label)));
     TRY(write_text(writing, ",\"op\":", operation_names[problem->operation]));
     TRY(write_text(writing, ",\"type\":", type_names[list_type(problem->a.type)]));
     write_number(writing, ",\"flops\":", problem_flops(problem));

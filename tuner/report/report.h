@@ -4,6 +4,7 @@
 #include "db/db.h"
 #include "tuner/lists/lists.h"
 
-/* `title` names the database. The list, which may be empty, gives problems their names and calls. */
+/* `title` names the database. The list, which may be empty, gives problems their names and calls.
+ */
 cktune_status report_write(struct db *db, const char *title, const struct problem_list *list,
                            FILE *file);
