@@ -28,14 +28,18 @@ struct scale_strides {
 struct schedule {
     int tiles;            /* of all members */
     int tiles_m, tiles_n; /* of one member */
-    int order;            /* rows of tiles that are walked together, column by column */
-    int dies;             /* that consecutive blocks are dealt to */
-    int workers;          /* blocks, or clusters of them, in the grid */
-    int split_k;
-    int parts; /* that sum to one tile: split_k for each piece that k is cut into */
+    struct divisor member_tiles;
+
+    /* A band is `order` rows of tiles that are walked together. The last may have fewer. */
+    struct divisor order, band_tiles, last_order;
+
+    struct divisor workers; /* blocks, or clusters of them, in the grid */
+    struct divisor split_k;
+    struct divisor parts; /* that sum to one tile: split_k for each piece that k is cut into */
 
     /* Stream-K: the steps of the tiles from `whole_tiles` on are dealt out `share` to a worker. */
-    int whole_tiles, steps, share;
+    struct divisor whole_tiles;
+    int steps, share;
     int prefetch; /* steps that the hopper family hints to L2 before its inputs are ready */
 
     char *partial_sums;
@@ -76,28 +80,31 @@ struct conv_axis {
     struct divisor taps[2]; /* backward-data: a phase has one of two counts of taps */
     int source;
     int pixel_step, tap_step; /* in the source */
-    int filter, stride, dilation, pad;
+    int filter, dilation, pad;
+    struct divisor stride;
     int written; /* pixels that D has, which may be fewer than are walked */
 
     /* Backward-data: a phase's taps are `tap_period` apart, and `inverse` is that of
      * dilation / common modulo the period, where `common` divides both stride and dilation. */
-    int tap_period, common, inverse;
+    struct divisor tap_period, common;
+    int inverse;
     int lowest; /* source coordinate of any first tap: the corner of TMA's bounding box */
 };
 
 /* The same for all three directions. */
 struct conv_arguments {
     struct product_arguments product;
-    struct conv_axis axis[3]; /* the innermost first */
-    struct divisor tap_span;  /* indices that the product gives each tap: `channels` or more */
-    int channels;             /* gathered for each tap */
-    int tap_pitch;            /* elements from one tap to the next, in the filter that is read */
+    struct conv_axis axis[3];  /* the innermost first */
+    struct divisor tap_span;   /* indices that the product gives each tap: `channels` or more */
+    int channels;              /* gathered for each tap */
+    int tap_pitch;             /* elements from one tap to the next, in the filter that is read */
     int group_in, filter_taps; /* input channels of a group, and taps, as the filter has them */
     struct divisor group_out;  /* output channels of one of the merged groups */
     struct divisor folded;     /* channels that each of the folded pixels takes */
     int inner_taps;            /* of the filter, along the innermost axis */
-    int groups, phases;
-    int images, pieces;                  /* split-N */
+    struct divisor groups, phases;
+    int images;
+    int piece_images, longer_pieces;     /* split-N: the first pieces have one image more */
     int image_pixels;                    /* that the product walks */
     long long image_a, image_b, image_d; /* elements from one image to the next */
 };
@@ -115,7 +122,7 @@ struct repack_job {
      * from `first_pixel` on. Each `band` of matrices has them one `length` further along, and
      * after `bands` of those they start again: that merges filters into a block diagonal. */
     struct divisor pixel, line_vectors, matrix_lines, band, bands;
-    long long from_pixel;
+    long long from_pixel, from_band;
     int pixels, first_pixel;
 };
 

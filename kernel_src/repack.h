@@ -118,9 +118,12 @@ DEVICE void gather_vector(const repack_job &job, uint32 block)
     const int line = split_off(matrix, job.matrix_lines);
     if (matrix >= job.count)
         return;
-    int band = divide(matrix, job.band);
+    int band = matrix;
+    matrix = split_off(band, job.band);
+    const char *from =
+        job.from +
+        (band * job.from_band + matrix * job.from_matrix + line * job.from_line) * INPUT_BYTES;
     const int skipped = split_off(band, job.bands) * job.length;
-    const char *from = job.from + (matrix * job.from_matrix + line * job.from_line) * INPUT_BYTES;
 
     packet<INPUT_BYTES> values[REPACK_ELEMENTS] = {};
     UNROLL

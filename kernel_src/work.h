@@ -26,9 +26,9 @@ struct cursor {
 DEVICE cursor first_work(const schedule &plan, uint32 block)
 {
     int worker = block;
-    if (plan.dies > 1) {
-        const uint32 die = block % plan.dies, least = (uint32)plan.workers / plan.dies;
-        worker = die * least + MIN(die, plan.workers - least * plan.dies) + block / plan.dies;
+    if (DIES > 1) {
+        const uint32 die = block % DIES, least = (uint32)plan.workers.value / DIES;
+        worker = die * least + MIN(die, plan.workers.value % DIES) + block / DIES;
     }
     return {worker, worker, 0};
 }
@@ -37,15 +37,16 @@ DEVICE bool find_part(const kernel_arguments &arguments, int tile, int part, wor
 {
     const schedule &plan = arguments.product.schedule;
     const bool whole = REDUCTION == REDUCTION_NONE || REDUCTION == REDUCTION_STREAM;
-    const uint32 split_k = whole ? 1 : plan.split_k;
-    if (!find_tile(arguments, tile, part / split_k, found.of, found.place))
+    int piece = part;
+    const int split = whole ? 0 : split_off(piece, plan.split_k);
+    if (!find_tile(arguments, tile, piece, found.of, found.place))
         return false;
 
-    const uint32 steps = DIVIDE_UP((uint32)found.of.k, TILE_K), split = part % split_k;
-    const uint32 least = steps / split_k, longer = steps % split_k;
+    int least = DIVIDE_UP((uint32)found.of.k, TILE_K);
+    const int longer = whole ? 0 : split_off(least, plan.split_k);
     found.first_step = split * least + MIN(split, longer);
     found.steps = least + (split < longer);
-    found.parts = whole || REDUCTION == REDUCTION_ATOMIC ? 1 : plan.parts;
+    found.parts = whole || REDUCTION == REDUCTION_ATOMIC ? 1 : plan.parts.value;
     found.part = REDUCTION == REDUCTION_ATOMIC ? 0 : part;
     found.first_slot = tile * found.parts;
     found.counter = tile;
@@ -57,11 +58,11 @@ DEVICE bool next_streamed(const kernel_arguments &arguments, cursor &at, work &f
 {
     const schedule &plan = arguments.product.schedule;
     const int step = at.worker * plan.share + at.streamed;
-    if (at.streamed == plan.share || step >= (plan.tiles - plan.whole_tiles) * plan.steps)
+    if (at.streamed == plan.share || step >= (plan.tiles - plan.whole_tiles.value) * plan.steps)
         return false;
 
     const int tile = step / plan.steps, first_worker = tile * plan.steps / plan.share;
-    find_tile(arguments, plan.whole_tiles + tile, 0, found.of, found.place);
+    find_tile(arguments, plan.whole_tiles.value + tile, 0, found.of, found.place);
     found.first_step = step - tile * plan.steps;
     found.steps = MIN(plan.steps - found.first_step, plan.share - at.streamed);
     found.part = at.worker - first_worker;
@@ -76,16 +77,17 @@ DEVICE bool next_streamed(const kernel_arguments &arguments, cursor &at, work &f
 DEVICE bool next_work(const kernel_arguments &arguments, cursor &at, work &found)
 {
     const schedule &plan = arguments.product.schedule;
-    const uint32 parts =
-        REDUCTION == REDUCTION_NONE || REDUCTION == REDUCTION_STREAM ? 1 : plan.parts;
-    while (at.item < plan.whole_tiles * (int)parts) {
+    const bool whole = REDUCTION == REDUCTION_NONE || REDUCTION == REDUCTION_STREAM;
+    while (at.item < plan.whole_tiles.value * (whole ? 1 : plan.parts.value)) {
         /* The parts of a tile are a cluster's blocks, or else far apart, so that neighbouring
          * workers share a range of k and thereby their operands. */
-        const uint32 item = at.item, tiles = plan.whole_tiles;
-        const bool adjacent = REDUCTION == REDUCTION_CLUSTER || parts == 1;
-        at.item += plan.workers;
-        if (find_part(arguments, adjacent ? item / parts : item % tiles,
-                      adjacent ? item % parts : item / tiles, found))
+        int tile = at.item, part = whole ? 0 : at.item;
+        if (REDUCTION == REDUCTION_CLUSTER)
+            part = split_off(tile, plan.parts);
+        else if (!whole)
+            tile = split_off(part, plan.whole_tiles);
+        at.item += plan.workers.value;
+        if (find_part(arguments, tile, part, found))
             return true;
     }
     return REDUCTION == REDUCTION_STREAM && next_streamed(arguments, at, found);

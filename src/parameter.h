@@ -11,7 +11,7 @@ struct task {
     const struct target *target;
 };
 
-#define MOST_OFFERS 64
+#define MOST_OFFERS 96
 
 struct offers {
     int count;

@@ -33,6 +33,18 @@ DEVICE void cluster_arrive_relaxed()
     asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
 }
 
+/* An arrival that publishes only writes to the block's own shared memory. From PTX 8.6 on, that
+ * does not wait for device memory. */
+DEVICE void cluster_arrive_shared()
+{
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+    asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+    cluster_arrive_relaxed();
+#else
+    cluster_arrive();
+#endif
+}
+
 DEVICE void cluster_wait()
 {
     asm volatile("barrier.cluster.wait.acquire;" ::: "memory");
@@ -55,16 +67,6 @@ DEVICE packet<16> cluster_read(uint32 remote)
                  : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
                  : "r"(remote));
     return value;
-}
-
-/* Writes 16 bytes to another block, and counts them on an mbarrier of that block. */
-DEVICE void cluster_write_async(uint32 remote, packet<16> value, uint32 remote_barrier)
-{
-    const uint32 *w = value.word;
-    asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 "
-                 "[%0], {%1,%2,%3,%4}, [%5];" ::"r"(remote),
-                 "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]), "r"(remote_barrier)
-                 : "memory");
 }
 
 /* ---- mbarriers: 8 bytes of shared memory ---- */
@@ -213,6 +215,16 @@ template <int PENDING> DEVICE void tma_store_wait_read()
 }
 
 /* ---- Warpgroups ---- */
+
+/* True in one lane of a warp, all of whose lanes call it. The compiler then knows that what this
+ * lane passes to TMA is uniform. */
+DEVICE bool elect_one()
+{
+    int elected;
+    asm volatile("{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.b32 %0, 1, 0, one; }"
+                 : "=r"(elected));
+    return elected;
+}
 
 /* COUNT (2 or 4) 8x8 matrices of 16-bit values: the inverse of ldmatrix. */
 template <int COUNT, bool TRANSPOSE> DEVICE void stmatrix(uint32 address, const uint32 *w)

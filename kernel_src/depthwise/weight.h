@@ -63,7 +63,7 @@ KERNEL(cktune_product, kernel_arguments, THREADS, 1)
 
     tap_sums sums = {};
     NO_UNROLL
-    for (int turn = part; turn < plan.steps; turn += plan.parts) {
+    for (int turn = part; turn < plan.steps; turn += plan.parts.value) {
         spot place = {turn, channel};
         place.tile_row = split_off(place.image, arguments.image_blocks) * slots + slot;
         place.live = place.tile_row < arguments.tiles && channel < arguments.product.first.n;
@@ -86,11 +86,11 @@ KERNEL(cktune_reduce, kernel_arguments, REDUCE_THREADS, 1)
 
     run total = {};
     NO_UNROLL
-    for (int first = 0; first < plan.parts; first += BATCH) {
+    for (int first = 0; first < plan.parts.value; first += BATCH) {
         packet<4> values[BATCH] = {};
         UNROLL
         for (int i = 0; i < BATCH; i++)
-            if (first + i < plan.parts)
+            if (first + i < plan.parts.value)
                 values[i] =
                     global_read<4>(plan.partial_sums + 4 * ((int64)(first + i) * count + index));
         UNROLL

@@ -59,7 +59,6 @@ KERNEL(cktune_product, hopper_arguments, THREADS, BLOCKS_PER_UNIT)
     SHARED_MEMORY(shared, SHARED_BYTES);
     const ring start = {shared, 0, 0};
     const int wave = wave_index();
-    const bool producer = thread_index() == CONSUMERS * WARPGROUP;
     if (thread_index() < PLAIN_MAPS - !LAST_CHUNK_WIDE && OPERATION != OP_GROUPED_GEMM &&
         (thread_index() < 2 || (TMA_STORES && (thread_index() == 3 || WGMMA_N >= 64))))
         prefetch_tensor_map(&arguments.maps[thread_index()]);
@@ -67,31 +66,35 @@ KERNEL(cktune_product, hopper_arguments, THREADS, BLOCKS_PER_UNIT)
         set_up_barriers(start);
 
     if (!KNOWN_AHEAD)
-        await_inputs();
+        griddepcontrol_wait();
     cursor next =
         first_work(arguments.rest.product.schedule, (uint32)block_index() / CLUSTER_BLOCKS);
     work item;
     const bool working = next_work(arguments.rest, next, item);
-    if (KNOWN_AHEAD && working && producer)
-        hint_first_tiles(arguments, item);
 
     if (CLUSTER_BLOCKS > 1) {
-        cluster_arrive();
+        cluster_arrive_relaxed();
         cluster_wait();
     } else {
         block_barrier();
     }
-    if (KNOWN_AHEAD)
-        await_inputs();
 
     if (wave >= 4 * CONSUMERS) {
         if constexpr (CONSUMER_REGISTERS > 0)
             setmaxnreg_decrease<PRODUCER_REGISTERS>();
-        if (producer)
+        if (wave == 4 * CONSUMERS && elect_one()) {
+            if (KNOWN_AHEAD && working)
+                hint_first_tiles(arguments, item);
+            griddepcontrol_wait();
             produce(arguments, start, next, item, working);
+
+            /* The next kernel starts now, so its hints come just as this one's loads end. */
+            griddepcontrol_launch_dependents();
+        }
     } else {
         if constexpr (CONSUMER_REGISTERS > 0)
             setmaxnreg_increase<CONSUMER_REGISTERS>();
+        griddepcontrol_wait();
         consume(arguments, start, next, item, working, wave);
     }
 

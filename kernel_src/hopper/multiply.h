@@ -89,7 +89,8 @@ DEVICE void multiply_tap(consumer_sums &sums, operands tiles, int first_row)
 }
 
 /* One step's instructions stay in flight while the next step's are issued. */
-DEVICE void multiply_directly(consumer_sums &sums, ring &at, int steps, step_taps taps, int first_row, int consumer)
+DEVICE void multiply_directly(consumer_sums &sums, ring &at, int steps, step_taps taps,
+                              int first_row, int consumer)
 {
     uint32 in_use = 0;
     NO_UNROLL
@@ -113,10 +114,12 @@ DEVICE void multiply_directly(consumer_sums &sums, ring &at, int steps, step_tap
         release_stage(in_use);
 }
 
-/* A thread's block scales for 128 values of k. A has one for each row, and B one for 128 columns,
- * which a band of B or a tile of B never straddles. */
+/* A thread's block scales for 128 values of k. A has one for each row, and B one for 128 columns.
+ * A band of B lies within one such block, and a wide tile of B within two. */
 struct block_scales {
-    float a[SWAP ? SUMS / 2 : 2 * BANDS], b[SWAP ? BANDS : 1];
+    static constexpr int OF_B = SWAP ? BANDS : 128 % WGMMA_N ? 2 : 1;
+    float a[SWAP ? SUMS / 2 : 2 * BANDS], b[OF_B];
+    int in_first; /* columns of the tile in the first block */
 
     MEMBER void read(const work &item, int first_row, int block)
     {
@@ -124,6 +127,7 @@ struct block_scales {
         const corner place = block_corner(item);
         const int64 blocks = DIVIDE_UP(of.k, 128);
         block = MIN(block, blocks - 1);
+        in_first = 128 - (uint32)place.column % 128;
         UNROLL
         for (int i = 0; i < (SWAP ? SUMS / 2 : 2 * BANDS); i++) {
             const int row = place.row + (SWAP ? thread_column() + i / 2 * 8 + i % 2
@@ -131,15 +135,19 @@ struct block_scales {
             a[i] = read_scale(of.scale_a, MIN(row, of.m - 1) * blocks + block);
         }
         UNROLL
-        for (int i = 0; i < (SWAP ? BANDS : 1); i++) {
-            const int column = place.column + (SWAP ? first_row + 64 * i : 0);
+        for (int i = 0; i < OF_B; i++) {
+            const int column = place.column + (SWAP ? first_row + 64 * i : 128 * i);
             b[i] = read_scale(of.scale_b, MIN(column, of.n - 1) / 128 * blocks + block);
         }
     }
 
     MEMBER float of_sum(int band, int i) const
     {
-        return SWAP ? a[i / 4 * 2 + i % 2] * b[band] : a[2 * band + i / 2 % 2] * b[0];
+        constexpr int GRAIN = WGMMA_N & -WGMMA_N;
+        if (SWAP)
+            return a[i / 4 * 2 + i % 2] * b[band];
+        const float row = a[2 * band + i / 2 % 2];
+        return i / 4 * 8 / GRAIN * GRAIN < in_first ? row * b[0] : row * b[OF_B - 1];
     }
 };
 
@@ -184,7 +192,8 @@ DEVICE void multiply_promoting(consumer_sums &sums, ring &at, const work &item, 
     pass_turn(at, consumer);
 }
 
-DEVICE void multiply(consumer_sums &sums, ring &at, const work &item, step_taps taps, int first_row, int consumer)
+DEVICE void multiply(consumer_sums &sums, ring &at, const work &item, step_taps taps, int first_row,
+                     int consumer)
 {
     UNROLL
     for (int band = 0; band < BANDS; band++) {

@@ -23,36 +23,49 @@ DEVICE void write_to_patch(uint32 address, const sum_type (&sums)[SUMS], int fir
     }
 }
 
-constexpr int PATCH_WIDE = MIN(WGMMA_N, 32), LAST_PATCH_WIDE = WGMMA_N % PATCH_WIDE;
+constexpr int PATCH_WIDE = WGMMA_N % 32 && WGMMA_N % 24 == 0 ? 24 : MIN(WGMMA_N, 32);
+constexpr int LAST_PATCH_WIDE = WGMMA_N % PATCH_WIDE;
 template <int WIDE> using warp_patch = patch<SWAP ? WIDE : 16, SWAP ? 16 : WIDE>;
 
 template <int WIDE>
-DEVICE void store_patch(const kernel_arguments &arguments, const work &item,
-                        const sum_type (&sums)[SUMS], uint32 address, int tall, int wide)
+DEVICE void drain_patch(const kernel_arguments &arguments, const work &item, uint32 address,
+                        int tall, int wide)
 {
     const corner place = block_corner(item), offset = from_tall_and_wide(tall, wide);
-    write_to_patch<warp_patch<WIDE>, WIDE>(address, sums, wide, 0);
     warp_patch<WIDE>::drain(arguments, item, address,
                             {place.row + offset.row, place.column + offset.column});
 }
 
-/* Each warp by itself. It takes any D, any beta and any reduction but a cluster's. */
+/* Each warp by itself. It takes any D, any beta and any reduction but a cluster's. Only the writes
+ * to a patch need constant indices: one copy of the rest keeps the code small. */
 DEVICE void store_directly(const kernel_arguments &arguments, const work &item,
                            const consumer_sums &sums, uint32 staging, int first_row, int warp)
 {
-    constexpr int PATCH_BYTES = warp_patch<PATCH_WIDE>::BYTES;
+    constexpr int PATCH_BYTES = warp_patch<PATCH_WIDE>::BYTES, ACROSS = WGMMA_N / PATCH_WIDE;
+    constexpr int LAST = MAX(LAST_PATCH_WIDE, 8);
     static_assert(4 * PATCH_BYTES <= STAGING_BYTES || REDUCTION == REDUCTION_CLUSTER,
                   "the host has counted too little staging");
     const uint32 address = staging + warp * PATCH_BYTES;
-    UNROLL
-    for (int band = 0; band < BANDS; band++) {
-        const int tall = first_row + 64 * band + 16 * warp;
+    const int tall = first_row + 16 * warp;
+    NO_UNROLL
+    for (uint32 turn = 0; turn < BANDS * ACROSS; turn++) {
         UNROLL
-        for (int wide = 0; wide + PATCH_WIDE <= WGMMA_N; wide += PATCH_WIDE)
-            store_patch<PATCH_WIDE>(arguments, item, sums.of[band], address, tall, wide);
-        if constexpr (LAST_PATCH_WIDE > 0)
-            store_patch<MAX(LAST_PATCH_WIDE, 8)>(arguments, item, sums.of[band], address, tall,
-                                                 WGMMA_N - LAST_PATCH_WIDE);
+        for (int i = 0; i < BANDS * ACROSS; i++)
+            if (i == turn)
+                write_to_patch<warp_patch<PATCH_WIDE>, PATCH_WIDE>(address, sums.of[i / ACROSS],
+                                                                   i % ACROSS * PATCH_WIDE, 0);
+        drain_patch<PATCH_WIDE>(arguments, item, address, tall + turn / ACROSS * 64,
+                                turn % ACROSS * PATCH_WIDE);
+    }
+    if constexpr (LAST_PATCH_WIDE > 0) {
+        NO_UNROLL
+        for (int band = 0; band < BANDS; band++) {
+            UNROLL
+            for (int i = 0; i < BANDS; i++)
+                if (i == band)
+                    write_to_patch<warp_patch<LAST>, LAST>(address, sums.of[i], WGMMA_N - LAST, 0);
+            drain_patch<LAST>(arguments, item, address, tall + 64 * band, WGMMA_N - LAST);
+        }
     }
 }
 
@@ -83,7 +96,7 @@ DEVICE void join_in_cluster(const kernel_arguments &arguments, const work &item,
     UNROLL
     for (int band = 0; band < BANDS; band++)
         write_to_patch<whole, WGMMA_N>(shared, sums.of[band], 0, first_row + 64 * band + 16 * warp);
-    cluster_arrive();
+    cluster_arrive_shared();
     cluster_wait();
 
     const int share = DIVIDE_UP(whole::RUNS, item.parts);

@@ -10,9 +10,10 @@
  * so each phase is a dense product with no multiplications by zero.
  *
  * Three rearrangements give narrow layers wide products. MERGES takes several small groups as one,
- * with a block diagonal for a filter. FOLDS takes a row of the filter as one tap with many channels.
- * With REUSE above 1, the taps of a row share one load: the product walks each row of pixels on
- * through the filter's reach, so that a tap is a shift by whole pixels, and drops the excess. */
+ * with a block diagonal for a filter. FOLDS takes a row of the filter as one tap with many
+ * channels. With REUSE above 1, the taps of a row share one load: the product walks each row of
+ * pixels on through the filter's reach, so that a tap is a shift by whole pixels, and drops the
+ * excess. */
 #pragma once
 
 #include "operations/order.h"
@@ -43,27 +44,33 @@ struct member : matrices {
 DEVICE int enter_phase(const conv_axis &axis, int phase, member &found, int i)
 {
     const int reach = phase + axis.pad;
-    const int lowest = (uint32)(reach / axis.common * axis.inverse) % axis.tap_period;
-    const bool reached = reach % axis.common == 0 && lowest < axis.filter;
-    const int count = reached ? (axis.filter - 1 - lowest) / axis.tap_period + 1 : 0;
-    found.axis[i].phase = phase;
-    found.axis[i].taps = count == axis.taps[0].value ? axis.taps[0] : axis.taps[1];
-    found.axis[i].first_tap = lowest + (count - 1) * axis.tap_period;
-    found.axis[i].origin = (reach - found.axis[i].first_tap * axis.dilation) / axis.stride;
+    int turns = reach;
+    const bool divides = split_off(turns, axis.common) == 0;
+    turns *= axis.inverse;
+    const int lowest = split_off(turns, axis.tap_period);
+    const int count =
+        divides && lowest < axis.filter ? divide(axis.filter - 1 - lowest, axis.tap_period) + 1 : 0;
+    const int first_tap = lowest + (count - 1) * axis.tap_period.value;
+    const int past_lowest = reach - first_tap * axis.dilation - axis.lowest * axis.stride.value;
+    found.axis[i] = {count == axis.taps[0].value ? axis.taps[0] : axis.taps[1],
+                     divide(past_lowest, axis.stride) + axis.lowest, first_tap, phase};
     return count;
 }
 
-/* Groups are the fastest index, as they lie side by side in memory. */
-DEVICE bool find_tile(const kernel_arguments &arguments, uint32 tile, int piece, member &found,
+/* Groups are the fastest index, as they lie side by side in memory, and then phases, which read the
+ * same pixels. Phases differ in work, so their order turns with each round of the workers. */
+DEVICE bool find_tile(const kernel_arguments &arguments, int tile, int piece, member &found,
                       corner &place)
 {
     const product_arguments &product = arguments.product;
     const schedule &plan = product.schedule;
-    found = {product.first, (int)(tile % arguments.groups)};
-    tile /= arguments.groups;
-    uint32 outer = tile / (plan.tiles_m * plan.tiles_n);
-    place =
-        tile_corner(tile % (plan.tiles_m * plan.tiles_n), plan.tiles_m, plan.tiles_n, plan.order);
+    found = {product.first, split_off(tile, arguments.groups)};
+    int phase = 0;
+    if (BY_PHASES) {
+        phase = split_off(tile, arguments.phases);
+        phase += divide(tile * arguments.phases.value * arguments.groups.value, plan.workers);
+    }
+    place = tile_corner(split_off(tile, plan.member_tiles), plan);
 
     int taps = 1;
     UNROLL
@@ -71,20 +78,18 @@ DEVICE bool find_tile(const kernel_arguments &arguments, uint32 tile, int piece,
         const conv_axis &axis = arguments.axis[i];
         found.axis[i] = {axis.taps[0], -axis.pad, 0, 0};
         if (BY_PHASES) {
-            const int count = enter_phase(axis, outer % axis.stride, found, i);
- taps *= REUSE > 1 && i == 0 ? count > 0 : count;
-            outer /= axis.stride;
+            const int count = enter_phase(axis, split_off(phase, axis.stride), found, i);
+            taps *= REUSE > 1 && i == 0 ? count > 0 : count;
         }
     }
     if (BY_PHASES)
         found.k = taps * arguments.tap_span.value;
     if (OPERATION != OP_CONV_BWD_WEIGHT)
-        piece = outer;
+        piece = tile;
 
-    const int least = arguments.images / arguments.pieces;
-    const int longer = arguments.images - least * arguments.pieces;
-    found.first_image = piece * least + MIN(piece, longer);
-    const int pixels = (least + (piece < longer)) * arguments.image_pixels;
+    found.first_image = piece * arguments.piece_images + MIN(piece, arguments.longer_pieces);
+    const int pixels =
+        (arguments.piece_images + (piece < arguments.longer_pieces)) * arguments.image_pixels;
     (OPERATION == OP_CONV_BWD_WEIGHT ? found.k : found.m) = pixels;
 
     const int64 group = found.index, image = found.first_image;
@@ -115,8 +120,8 @@ DEVICE int locate_tap(const kernel_arguments &arguments, const member &of, int t
         const conv_axis &axis = arguments.axis[i];
         const int count = !HAS_TAPS ? 0 : i + 1 < RANK ? split_off(tap, of.axis[i].taps) : tap;
         at[i] = count * axis.tap_step;
-        in_filter +=
-            (BY_PHASES ? of.axis[i].first_tap - count * axis.tap_period : count) * filter_stride;
+        in_filter += (BY_PHASES ? of.axis[i].first_tap - count * axis.tap_period.value : count) *
+                     filter_stride;
         filter_stride *= axis.filter;
     }
     return HAS_TAPS ? in_filter : 0;
@@ -139,7 +144,8 @@ DEVICE bool weight_offset(const kernel_arguments &arguments, int row, int column
     }
     if (MERGES)
         channel -= divide(row, arguments.group_out) * arguments.group_in;
-    offset = CHANNELS_FIRST ? channel * arguments.filter_taps + tap : tap * arguments.group_in + channel;
+    offset =
+        CHANNELS_FIRST ? channel * arguments.filter_taps + tap : tap * arguments.group_in + channel;
     return inside && (uint32)channel < (uint32)arguments.group_in;
 }
 
@@ -162,7 +168,7 @@ DEVICE bool output_offset(const kernel_arguments &arguments, const member &of, i
         const conv_axis &axis = arguments.axis[i];
         int at = split_off(row, axis.pixels);
         if (BY_PHASES)
-            at = at * axis.stride + of.axis[i].phase;
+            at = at * axis.stride.value + of.axis[i].phase;
         if (BY_PHASES || (REUSE > 1 && i == 0))
             inside &= at < axis.written;
         pixel += at * pixel_stride;

@@ -90,7 +90,7 @@ DEVICE bool find_tile(const kernel_arguments &arguments, int tile, int, member &
     tile -= found.first_tile;
     if (tile >= tiles_m * tiles_n)
         return false;
-    place = tile_corner(tile, tiles_m, tiles_n, arguments.product.schedule.order);
+    place = tile_corner(tile, tiles_m, tiles_n, arguments.product.schedule.order.value);
     return true;
 }
 

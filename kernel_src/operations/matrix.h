@@ -14,15 +14,15 @@ struct member : matrices {
     int index;
 };
 
-DEVICE bool find_tile(const kernel_arguments &arguments, uint32 tile, int, member &found,
+DEVICE bool find_tile(const kernel_arguments &arguments, int tile, int, member &found,
                       corner &place)
 {
     const product_arguments &product = arguments.product;
     const schedule &plan = product.schedule;
     found = {product.first, 0};
     if (OPERATION == OP_BATCHED_GEMM) {
-        found.index = tile / (plan.tiles_m * plan.tiles_n);
-        tile %= plan.tiles_m * plan.tiles_n;
+        found.index = tile;
+        tile = split_off(found.index, plan.member_tiles);
         found.a += found.index * product.stride_a * INPUT_BYTES;
         found.b += found.index * product.stride_b * INPUT_BYTES;
         found.c += found.index * product.stride_d * OUTPUT_BYTES;
@@ -30,7 +30,7 @@ DEVICE bool find_tile(const kernel_arguments &arguments, uint32 tile, int, membe
         found.scale_a += found.index * product.scales_a.member * SCALE_BYTES;
         found.scale_b += found.index * product.scales_b.member * SCALE_BYTES;
     }
-    place = tile_corner(tile, plan.tiles_m, plan.tiles_n, plan.order);
+    place = tile_corner(tile, plan);
     return true;
 }
 

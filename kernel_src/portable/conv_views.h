@@ -85,7 +85,8 @@ template <bool IS_A> struct gathered_view {
     }
 };
 
-/* The filter as B. Forward, k runs over its input channels; backward, over its output channels. */
+/* The filter as B. Forward, k runs over its input channels; backward, over its output channels,
+ * which are innermost only in a copy. */
 struct filter_view : matrix_view<false> {
     static constexpr bool CHECKS_K = RAGGED_TAPS;
 

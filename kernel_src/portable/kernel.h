@@ -41,18 +41,25 @@ DEVICE void store_sums(const kernel_arguments &arguments, const work &item, cons
                        uint32 shared, int wave)
 {
     const uint32 address = shared + wave * wave_patch::BYTES;
-    UNROLL
-    for (int i = 0; i < REPEATS_M; i += PATCH_M) {
+    constexpr int ACROSS = REPEATS_N / PATCH_N, PATCHES = REPEATS_M / PATCH_M * ACROSS;
+
+    /* Only the writes need constant indices. One copy of the rest keeps the code small. */
+    NO_UNROLL
+    for (uint32 turn = 0; turn < PATCHES; turn++) {
         UNROLL
-        for (int j = 0; j < REPEATS_N; j += PATCH_N) {
-            UNROLL
-            for (int next = 0; next < PATCH_REPEATS; next++)
-                write_to_patch(address, sums.of[i + next % PATCH_M][j + next % PATCH_N],
-                               next % PATCH_M, next % PATCH_N);
-            wave_patch::drain(arguments, item, address,
-                              {item.place.row + wave_corner(wave).row + i * mma::M,
-                               item.place.column + wave_corner(wave).column + j * mma::N});
+        for (int index = 0; index < PATCHES * PATCH_REPEATS; index++) {
+            const int patch = index / PATCH_REPEATS, i = index % PATCH_REPEATS % PATCH_M,
+                      j = index % PATCH_REPEATS % PATCH_N;
+            if (patch == turn)
+                write_to_patch(address,
+                               sums.of[patch / ACROSS * PATCH_M + i][patch % ACROSS * PATCH_N + j],
+                               i, j);
         }
+        wave_patch::drain(
+            arguments, item, address,
+            {item.place.row + wave_corner(wave).row + (int)(turn / ACROSS) * PATCH_M * mma::M,
+             item.place.column + wave_corner(wave).column +
+                 (int)(turn % ACROSS) * PATCH_N * mma::N});
     }
 }
 

@@ -307,7 +307,7 @@ static cktune_status launch_call(const struct call *call)
                     .alpha = call->buffers->alpha,
                     .beta = call->buffers->beta,
                     .schedule = {.tiles_n = (int)layout.chunks,
-                                 .parts = (int)layout.parts,
+                                 .parts = make_divisor(layout.parts),
                                  .steps = (int)(layout.image_blocks * problem->batch),
                                  .partial_sums = call->buffers->workspace}},
         .down = layout.axis[DOWN],

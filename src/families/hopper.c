@@ -20,8 +20,11 @@ enum {
 int hopper_box_lines(const struct instance *instance, bool is_a, bool k_major)
 {
     int32_t cluster = instance->own[HOPPER_CLUSTER];
-    bool has_halo = instance->reuse > 1 && is_a == (instance->signature.operation != CKTUNE_CONV_BWD_WEIGHT);
-    int lines = !k_major ? shape_k(instance->tile) : is_a ? shape_m(instance->tile) : shape_n(instance->tile);
+    bool has_halo =
+        instance->reuse > 1 && is_a == (instance->signature.operation != CKTUNE_CONV_BWD_WEIGHT);
+    int lines = !k_major ? shape_k(instance->tile)
+                : is_a   ? shape_m(instance->tile)
+                         : shape_n(instance->tile);
     return lines / (is_a ? shape_n(cluster) : shape_m(cluster)) + (has_halo ? HALO_PIXELS : 0);
 }
 
@@ -31,8 +34,10 @@ static int tile_bytes(const struct instance *instance, bool is_a, bool k_major, 
     int rows = is_a ? shape_m(instance->tile) : shape_n(instance->tile);
     int boxes = (int)divide_up(k_major ? shape_k(instance->tile) : rows, line);
     if (instance->reuse > 1 && !is_a)
-        boxes = instance->signature.operation == CKTUNE_CONV_BWD_WEIGHT ? 1 : boxes * instance->reuse;
-    return boxes * hopper_box_lines(instance, is_a, k_major) * (is_a ? shape_n(cluster) : shape_m(cluster)) * LINE_BYTES;
+        boxes =
+            instance->signature.operation == CKTUNE_CONV_BWD_WEIGHT ? 1 : boxes * instance->reuse;
+    return boxes * hopper_box_lines(instance, is_a, k_major) *
+           (is_a ? shape_n(cluster) : shape_m(cluster)) * LINE_BYTES;
 }
 
 struct hopper_layout hopper_layout(const struct instance *instance)
@@ -93,7 +98,8 @@ struct tiling hopper_tiling(const struct instance *instance,
                            .repack_along_k = stored_bytes(instance->signature.type) == 1,
                            .threads = threads,
                            .shared_bytes = shared,
-                           .resident = two_fit ? MOST_RESIDENT : 1};
+                           .resident = two_fit ? MOST_RESIDENT : 1,
+                           .promised_resident = two_fit ? MOST_RESIDENT : 1};
 }
 
 static const char *signature_misfit(const struct signature *signature,
@@ -105,7 +111,7 @@ static const char *signature_misfit(const struct signature *signature,
         return "wgmma has no fp32";
     if (signature->packing)
         return "the hopper family takes no shuffled B";
-    if (stored_bytes(signature->type) == 1 && signature->operation > CKTUNE_CONV_FWD)
+    if (stored_bytes(signature->type) == 1 && signature->operation == CKTUNE_CONV_BWD_WEIGHT)
         return "8-bit wgmma takes only operands that run along k";
     return NULL;
 }
@@ -138,8 +144,8 @@ static const char *shape_flaw(const struct instance *instance, const struct hopp
         !shares_evenly(shape_n(tile), layout->majors.b, instance, shape_m(cluster)))
         return "a cluster has at most 4 blocks, and each loads a multiple of 8 lines";
     if (instance->signature.scale == SCALE_BLOCK && !instance->own[HOPPER_SWAP] &&
-        128 % layout->wide != 0)
-        return "with block scales a tile must lie within 128 columns";
+        layout->wide - alignment_of(layout->wide, 128) > 128)
+        return "with block scales a tile must lie within two blocks of 128 columns";
     if (instance->signature.operation == CKTUNE_CONV_BWD_WEIGHT &&
         shape_n(tile) % layout->line != 0)
         return "backward-weight gathers whole lines of channels";
@@ -262,7 +268,8 @@ bool hopper_has_plain_output(const struct instance *instance, const struct produ
     if (instance->reuse > 1)
         return false;
     if (signature->operation == CKTUNE_CONV_BWD_WEIGHT)
-        return product->n == product->d.ld && instance->merge == 1 && !instance->fold && signature->layout == LAYOUT_NHWC;
+        return product->n == product->d.ld && instance->merge == 1 && !instance->fold &&
+               signature->layout == LAYOUT_NHWC;
     return product->uniform && signature->layout == LAYOUT_NHWC;
 }
 
@@ -299,7 +306,8 @@ static double time_us(const struct instance *instance, const struct task *task)
     struct plan plan;
     make_plan(instance, task, &plan);
     double area = (double)layout.tall * layout.wide;
-    double step_bytes = plan.product.step_taps * plan.tiling.k * stored_bytes(instance->signature.type);
+    double step_bytes =
+        plan.product.step_taps * plan.tiling.k * stored_bytes(instance->signature.type);
     double matrix_cycles = 2 * area * step_bytes / FLOPS_PER_CYCLE_AND_BYTE;
     bool alone = layout.team * plan.tiling.resident == 1;
     bool by_tma = instance->own[HOPPER_TMA_STORES];

@@ -91,7 +91,7 @@ static struct tensor_view gathered_view(const struct conv_arguments *conv, int r
                                .element_bytes = bytes,
                                .rank = rank + 2,
                                .swizzle_bytes = LINE_BYTES,
-                               .size = {(int64_t)conv->groups * conv->channels},
+                               .size = {(int64_t)conv->groups.value * conv->channels},
                                .stride_bytes = {0, operand.ld * bytes},
                                .box = {LINE_BYTES / bytes, operand.box_lines},
                                .im2col = true};
@@ -108,7 +108,8 @@ static struct tensor_view gathered_view(const struct conv_arguments *conv, int r
 }
 
 /* The output's gradient, walked as the input is where taps reuse its loads. */
-static struct tensor_view padded_view(struct conv_arguments conv, int rank, struct operand operand, int bytes)
+static struct tensor_view padded_view(struct conv_arguments conv, int rank, struct operand operand,
+                                      int bytes)
 {
     conv.channels = (int)operand.rows;
     for (int i = 0; i < rank; i++) {
@@ -119,15 +120,17 @@ static struct tensor_view padded_view(struct conv_arguments conv, int rank, stru
     return gathered_view(&conv, rank, operand, bytes);
 }
 
-static struct tensor_view filter_view(const struct geometry *shape, const struct product *product, struct operand operand, int bytes)
+static struct tensor_view filter_view(const struct geometry *shape, const struct product *product,
+                                      struct operand operand, int bytes, bool transposed)
 {
     int64_t stride = shape->groups > 1 ? operand.stride : operand.ld;
+    int64_t inner = transposed ? shape->out : shape->in;
     return (struct tensor_view){
         .base = operand.base,
         .element_bytes = bytes,
         .rank = 4,
         .swizzle_bytes = LINE_BYTES,
-        .size = {shape->in, shape->taps, shape->out, shape->groups},
+        .size = {inner, shape->taps, shape->in + shape->out - inner, shape->groups},
         .stride_bytes = {0, product->tap_pitch * bytes, operand.ld * bytes, stride * bytes},
         .box = {LINE_BYTES / bytes, 1, operand.box_lines, 1}};
 }
@@ -145,7 +148,8 @@ const char *hopper_gather_rejection(const struct instance *instance, const struc
         return "the pixels do not fit TMA's coordinates";
     if (!gathers(instance))
         return NULL;
-    if (problem->convolution.groups > instance->merge && product->channels % plan->tiling.tap_grain != 0)
+    if (problem->convolution.groups > instance->merge &&
+        product->channels % plan->tiling.tap_grain != 0)
         return "a group's channels must fill whole tiles for TMA";
 
     struct conv_arguments conv;
@@ -174,16 +178,17 @@ static void convolution_views(const struct call *call, const struct plan *plan,
         a.rows = (int64_t)conv->images * conv->image_pixels;
     views[0] = gathers(instance) && !weight
                    ? gathered_view(conv, instance->signature.rank, a, bytes)
-                   : matrix_view(a, bytes, conv->groups);
+                   : matrix_view(a, bytes, conv->groups.value);
     if (weight && instance->reuse > 1)
         views[0] = padded_view(*conv, instance->signature.rank, a, bytes);
     struct geometry shape = measure_geometry(instance, call->task.problem);
     if (gathers(instance) && weight)
         views[1] = gathered_view(conv, instance->signature.rank, b, bytes);
     else if (has_taps(instance))
-        views[1] = filter_view(&shape, &plan->product, b, bytes);
+        views[1] = filter_view(&shape, &plan->product, b, bytes,
+                               b.k_major && instance->signature.operation == CKTUNE_CONV_BWD_DATA);
     else
-        views[1] = matrix_view(b, bytes, conv->groups);
+        views[1] = matrix_view(b, bytes, conv->groups.value);
 }
 
 static cktune_status encode(const struct call *call, struct tensor_view view,
@@ -250,7 +255,7 @@ static cktune_status encode_maps(const struct call *call, const struct plan *pla
         return encode_groups(call, plan, maps);
     if (is_convolution(problem->operation)) {
         struct tensor_view views[2];
-        count = arguments->convolution.groups;
+        count = arguments->convolution.groups.value;
         convolution_views(call, plan, &arguments->convolution, views);
         TRY(encode(call, views[0], &maps[0]));
         TRY(encode(call, views[1], &maps[1]));

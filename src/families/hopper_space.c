@@ -25,6 +25,11 @@ static void offer_repacks(const struct instance *so_far, const struct task *task
     if (stored_bytes(so_far->signature.type) == 1)
         needed |= (majors.a ? 0 : REPACK_A) | (majors.b ? 0 : REPACK_B);
     offer(out, needed | rearranged_operands(so_far));
+
+    /* TMA is slow on lines that are partly outside a tensor, as those of a narrow filter are. */
+    if (so_far->signature.operation == CKTUNE_CONV_BWD_DATA &&
+        task->problem->convolution.in_channels < hopper_layout(so_far).line)
+        offer(out, needed | rearranged_operands(so_far) | REPACK_B);
 }
 
 static void offer_gathers(const struct instance *so_far, const struct task *task,
@@ -41,7 +46,8 @@ static void offer_reuses(const struct instance *so_far, const struct task *task,
     enum { NARROW = 320 };
     struct product product = product_of(so_far, task);
     offer(out, 1);
-    if (so_far->signature.rank && so_far->specialization == CONV_DEFAULT && !so_far->fold && smaller(product.m, product.n) <= NARROW)
+    if (so_far->signature.rank && so_far->specialization == CONV_DEFAULT && !so_far->fold &&
+        smaller(product.m, product.n) <= NARROW)
         offer(out, reusable_taps(task->problem));
 }
 
@@ -64,14 +70,15 @@ static void offer_faces(const struct instance *so_far, const struct task *task, 
     for (int tall = 256; tall >= 64; tall /= 2) {
         int bands = tall == 256 ? 2 : 1;
         int widest = (int)smaller(256, 384 / (bands + layout.promotes));
-        for (int wide = widest; wide >= 16 && (tall == 64 || tall < 2 * tall_extent); wide -= 16) {
+        for (int wide = widest; wide >= 16 && (tall == 64 || tall < 2 * tall_extent);
+             wide -= wide > 128 ? 16 : 8) {
             int width = wide_extent > 2048 ? wide : narrowest(wide_extent, wide, 8);
             if (whole_lines)
                 width = (int)round_up(width, 64);
             if (whole_lines && so_far->reuse > 1)
                 width = so_far->reuse * layout.line;
-            if (width > widest ||
-                (signature->scale == SCALE_BLOCK && (swap ? width > 64 : 128 % width)))
+            if (width > widest || (signature->scale == SCALE_BLOCK &&
+                                   (swap ? width > 64 : width - alignment_of(width, 128) > 128)))
                 continue;
             offer(out, swap ? make_shape(width, tall, layout.line)
                             : make_shape(tall, width, layout.line));
@@ -91,7 +98,7 @@ static void offer_swaps(const struct instance *so_far, const struct task *task, 
 
 static void offer_tiles(const struct instance *so_far, const struct task *task, struct offers *out)
 {
-    enum { FLOPS_PER_CYCLE_AND_BYTE = 8192, FACES = 6 };
+    enum { FLOPS_PER_CYCLE_AND_BYTE = 8192, FACES = 8 };
     int bytes = stored_bytes(so_far->signature.type);
     struct product product = product_of(so_far, task);
     struct offers faces = {0};
@@ -113,7 +120,8 @@ static void offer_tiles(const struct instance *so_far, const struct task *task, 
         int deeper = 2 * shape_k(face);
         bool gathers_k = product.channels && so_far->signature.operation != CKTUNE_CONV_BWD_WEIGHT;
         offer(out, face);
-        if (shape_m(face) + shape_n(face) / so_far->reuse <= 192 && (so_far->reuse == 1 || !gathers_k) && product.k >= 4 * (int64_t)deeper &&
+        if (shape_m(face) + shape_n(face) / so_far->reuse <= 192 &&
+            (so_far->reuse == 1 || !gathers_k) && product.k >= 4 * (int64_t)deeper &&
             (!gathers_k || product.channels % deeper == 0))
             offer(out, make_shape(shape_m(face), shape_n(face), deeper));
     }
@@ -181,6 +189,8 @@ static void offer_clusters(const struct instance *so_far, const struct task *tas
         offer(out, make_shape(2, 1, 0));
     if (product.n > n && m >= 64 && m % 16 == 0)
         offer(out, make_shape(1, 2, 0));
+    if (out->count == 3 && product.tiles <= task->target->compute_units)
+        offer(out, make_shape(2, 2, 0));
 }
 
 static void offer_stores(const struct instance *so_far, const struct task *task, struct offers *out)
@@ -218,13 +228,18 @@ static void offer_grids(const struct instance *so_far, const struct task *task, 
         offer(out, 0);
 }
 
-/* Hints pay where the launch is short, and its blocks can start beside those of the one ahead. */
+/* Hints pay where the launch is short. */
 static void offer_prefetches(const struct instance *so_far, const struct task *task,
                              struct offers *out)
 {
+    enum { SHORT_LAUNCH_BYTES = 160 << 20 };
+    struct product product = product_of(so_far, task);
     offer(out, so_far->own[HOPPER_STAGES]);
-    if (!so_far->signature.rank && hopper_tiling(so_far, task->target->architecture).resident > 1)
-        offer(out, INT64_C(3) * so_far->own[HOPPER_STAGES]);
+    if (so_far->signature.rank || product.a.bytes + product.b.bytes > SHORT_LAUNCH_BYTES ||
+        product.tiles > task->target->compute_units)
+        return;
+    offer(out, so_far->own[HOPPER_STAGES] / 2);
+    offer(out, INT64_C(2) * so_far->own[HOPPER_STAGES]);
 }
 
 static const char *const store_names[] = {"direct", "tma", NULL};

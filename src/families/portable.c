@@ -127,6 +127,8 @@ struct tiling portable_tiling(const struct instance *instance,
         smaller(smaller(architecture->unit_shared_bytes / (shared + reserved), MOST_RESIDENT),
                 smaller(architecture->unit_registers / registers, architecture->unit_threads) /
                     layout.threads);
+    int64_t roomy =
+        architecture->unit_registers / layout.threads / (instance->own[PORTABLE_WIDE] ? 256 : 128);
     return (struct tiling){.m = shape_m(tile),
                            .n = shape_n(tile),
                            .k = shape_k(tile),
@@ -135,7 +137,8 @@ struct tiling portable_tiling(const struct instance *instance,
                            .tap_grain = weight ? shape_n(tile) : shape_k(tile),
                            .threads = layout.threads,
                            .shared_bytes = (int32_t)shared,
-                           .resident = (int32_t)larger(resident, 1)};
+                           .resident = (int32_t)larger(resident, 1),
+                           .promised_resident = (int32_t)larger(smaller(resident, roomy), 1)};
 }
 
 static const char *loop_flaw(const struct instance *instance, const struct layout *layout,

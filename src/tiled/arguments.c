@@ -75,6 +75,12 @@ static void product_arguments(const struct call *call, const struct plan *plan,
     first->m = (int)product->m;
     first->n = (int)product->n;
     first->k = (int)product->k;
+    struct schedule *schedule = &out->schedule;
+    struct divisor *divisors[] = {
+        &schedule->member_tiles, &schedule->order,   &schedule->band_tiles, &schedule->last_order,
+        &schedule->workers,      &schedule->split_k, &schedule->parts,      &schedule->whole_tiles};
+    for (size_t i = 0; i < COUNT_OF(divisors); i++)
+        *divisors[i] = make_divisor(divisors[i]->value);
     out->schedule.partial_sums = in_workspace(call, plan->partial_sums);
     out->schedule.counters = (int *)in_workspace(call, plan->counters);
 }

@@ -43,7 +43,8 @@ static int64_t place_images(struct side *side, struct tensor tensor, int64_t gro
 }
 
 /* Makes a job that gathers each line, of `pitch` elements, from `pixels` pixels of the tensor. */
-static void gather_lines(struct repack_job *job, struct tensor tensor, int64_t pixels, int64_t pixel, int64_t pitch)
+static void gather_lines(struct repack_job *job, struct tensor tensor, int64_t pixels,
+                         int64_t pixel, int64_t pitch)
 {
     int64_t vectors = pitch * tensor.element_bytes / VECTOR_BYTES;
     job->from_pixel = tensor.channels_first ? 1 : tensor.channels;
@@ -56,18 +57,21 @@ static void gather_lines(struct repack_job *job, struct tensor tensor, int64_t p
     job->line_vectors = make_divisor(smaller(vectors, INT32_MAX));
     job->matrix_lines = make_divisor(smaller(job->lines, INT32_MAX));
     job->band = job->bands = make_divisor(1);
+    job->from_band = job->from_matrix;
     job->blocks = divide_up(tensor.count * job->lines * vectors, PASS_THREADS);
 }
 
 /* Returns the channels that a group has there. */
-static int64_t place_input(struct side *side, struct tensor tensor, const cktune_convolution *convolution,
-                           const struct geometry *shape, bool repacked)
+static int64_t place_input(struct side *side, struct tensor tensor,
+                           const cktune_convolution *convolution, const struct geometry *shape,
+                           bool repacked)
 {
     int64_t channels = place_images(side, tensor, shape->groups, repacked);
     if (!shape->folded_row)
         return channels;
     int64_t at = convolution->rank - 1;
-    gather_lines(&side->job, tensor, convolution->input[at], shape->folded_pixel, shape->folded_row);
+    gather_lines(&side->job, tensor, convolution->input[at], shape->folded_pixel,
+                 shape->folded_row);
     side->job.first_pixel = (int)convolution->pad[at];
     side->ld = convolution->stride[at] * shape->folded_pixel;
     side->image = side->job.lines * shape->folded_row;
@@ -76,8 +80,9 @@ static int64_t place_input(struct side *side, struct tensor tensor, const cktune
 }
 
 /* Returns the distance between taps. */
-static int64_t place_filter(struct side *side, struct tensor tensor, const cktune_convolution *convolution,
-                            const struct geometry *shape, bool repacked)
+static int64_t place_filter(struct side *side, struct tensor tensor,
+                            const cktune_convolution *convolution, const struct geometry *shape,
+                            bool repacked)
 {
     int64_t merged = convolution->groups / shape->groups;
     int64_t pitch = place_tensor(side, tensor, repacked);
@@ -85,13 +90,39 @@ static int64_t place_filter(struct side *side, struct tensor tensor, const cktun
     if (repacked && (shape->folded_row || merged > 1 || tensor.channels_first)) {
         pitch = round_up(shape->in, VECTOR_BYTES / tensor.element_bytes);
         taps = shape->taps;
-        gather_lines(&side->job, tensor, tensor.lines / taps, shape->folded_row ? shape->folded_pixel : pitch, pitch);
+        gather_lines(&side->job, tensor, tensor.lines / taps,
+                     shape->folded_row ? shape->folded_pixel : pitch, pitch);
         side->job.band = make_divisor(convolution->out_channels / convolution->groups);
         side->job.bands = make_divisor(merged);
+        side->job.from_band *= side->job.band.value;
     }
     side->ld = taps * pitch;
     side->stride = shape->groups > 1 ? shape->out * side->ld : 0;
     side->start_grain = side->grain = (int32_t)alignment_of(pitch, MOST_GRAIN);
+    return pitch;
+}
+
+/* Backward-data sums over the output channels, so a copy of the filter has those innermost. */
+static int64_t place_transposed_filter(struct side *side, struct tensor filter,
+                                       const cktune_convolution *convolution,
+                                       const struct geometry *shape)
+{
+    struct tensor copy = {convolution->in_channels, filter.lines,
+                          filter.count / convolution->groups, false, filter.element_bytes};
+    int64_t pitch = round_up(shape->out, VECTOR_BYTES / filter.element_bytes);
+    struct repack_job *job = &side->job;
+    place_tensor(side, copy, true);
+    gather_lines(job, copy, 1, pitch, pitch);
+    job->from_matrix = filter.channels_first ? filter.lines : 1;
+    job->from_line = filter.channels_first ? 1 : filter.channels;
+    job->from_element = filter.lines * filter.channels;
+    job->from_band = copy.channels * job->from_element;
+    job->band = make_divisor(filter.channels);
+    job->bands = make_divisor(convolution->groups / shape->groups);
+    side->ld = filter.lines * pitch;
+    side->stride = shape->groups > 1 ? shape->in * side->ld : 0;
+    side->start_grain = (int32_t)alignment_of(pitch, MOST_GRAIN);
+    side->grain = (int32_t)alignment_of(shape->out, side->start_grain);
     return pitch;
 }
 
@@ -121,14 +152,18 @@ static void place_tensors(const struct instance *instance, const cktune_problem 
     bool repack_b = instance->repack & REPACK_B;
     int bytes = stored_bytes(problem->a.type);
     int64_t taps = shape->taps * (instance->fold ? convolution->filter[convolution->rank - 1] : 1);
-    struct tensor input = {problem->batch, shape->input_pixels, convolution->in_channels, first, bytes};
-    struct tensor output = {problem->batch, shape->output_pixels, convolution->out_channels, first, bytes};
-    struct tensor filter = {convolution->out_channels, taps, convolution->in_channels / convolution->groups, first, bytes};
+    struct tensor input = {problem->batch, shape->input_pixels, convolution->in_channels, first,
+                           bytes};
+    struct tensor output = {problem->batch, shape->output_pixels, convolution->out_channels, first,
+                            bytes};
+    struct tensor filter = {convolution->out_channels, taps,
+                            convolution->in_channels / convolution->groups, first, bytes};
 
     if (problem->operation == CKTUNE_CONV_FWD) {
         output.element_bytes = stored_bytes(problem->d.type);
         out->tap_pitch = place_filter(&out->b, filter, convolution, shape, repack_b);
-        out->channels = smaller(place_input(&out->a, input, convolution, shape, repack_a), out->tap_pitch);
+        out->channels =
+            smaller(place_input(&out->a, input, convolution, shape, repack_a), out->tap_pitch);
         narrow(&out->a, out->channels);
         narrow(&out->b, out->channels);
         place_output(&out->d, output, shape->groups, instance->reuse > 1);
@@ -137,7 +172,8 @@ static void place_tensors(const struct instance *instance, const cktune_problem 
         place_images(&out->a, output, shape->groups, repack_a);
         out->channels = shape->out;
         narrow(&out->a, out->channels);
-        out->tap_pitch = place_filter(&out->b, filter, convolution, shape, repack_b);
+        out->tap_pitch = repack_b ? place_transposed_filter(&out->b, filter, convolution, shape)
+                                  : place_filter(&out->b, filter, convolution, shape, false);
         place_output(&out->d, input, shape->groups, shape->phases > 1 || instance->reuse > 1);
     } else {
         filter.element_bytes = stored_bytes(problem->d.type);
@@ -159,14 +195,16 @@ int64_t batch_pieces(const struct instance *instance, int64_t images, int64_t im
     return divide_up(images, larger(tensor_limit_bytes(instance) / image_bytes, 1));
 }
 
-static void cut_batch(const struct instance *instance, const cktune_problem *problem, const struct geometry *shape,
-                      struct product *out)
+static void cut_batch(const struct instance *instance, const cktune_problem *problem,
+                      const struct geometry *shape, struct product *out)
 {
     int64_t limit = tensor_limit_bytes(instance);
     int bytes = stored_bytes(problem->a.type);
     int64_t image_bytes = larger(larger(out->a.image, out->b.image) * bytes,
                                  out->d.image * stored_bytes(problem->d.type));
-    int64_t filter_bytes = out->b.image ? 0 : shape->out * out->b.ld * bytes;
+    bool transposed = problem->operation == CKTUNE_CONV_BWD_DATA && instance->repack & REPACK_B;
+    int64_t filter_bytes =
+        out->b.image ? 0 : (transposed ? shape->in : shape->out) * out->b.ld * bytes;
     out->pieces = batch_pieces(instance, problem->batch, image_bytes);
     out->wide = image_bytes > limit || filter_bytes > limit;
 }
@@ -185,7 +223,8 @@ static int32_t ragged_pixels(const cktune_problem *problem, const struct product
 }
 
 /* A step takes a whole row of taps, unless those lie along n. */
-static void reuse_loads(const struct instance *instance, const cktune_problem *problem, struct product *out)
+static void reuse_loads(const struct instance *instance, const cktune_problem *problem,
+                        struct product *out)
 {
     int64_t row = problem->convolution.filter[problem->convolution.rank - 1];
     if (problem->operation == CKTUNE_CONV_BWD_WEIGHT) {
@@ -244,7 +283,7 @@ void convolution_product(const struct instance *instance, const cktune_problem *
 }
 
 const char *convolution_rejection(const struct instance *instance, const cktune_problem *problem,
-                                     const struct tiling *tiling, const struct product *product)
+                                  const struct tiling *tiling, const struct product *product)
 {
     enum { LONGEST_AXIS = 1 << 30, LONGEST_STEP = 1 << 15 };
     const cktune_convolution *convolution = &problem->convolution;
@@ -263,10 +302,12 @@ const char *convolution_rejection(const struct instance *instance, const cktune_
     }
     if (convolution->groups % instance->merge != 0)
         return "merge does not divide the groups";
-    if (instance->fold && (convolution->groups > 1 || convolution->dilation[convolution->rank - 1] > 1 || !has_taps(instance)))
+    if (instance->fold && (convolution->groups > 1 ||
+                           convolution->dilation[convolution->rank - 1] > 1 || !has_taps(instance)))
         return "fold needs taps, one group, and no dilation along a row";
     if (instance->reuse > 1 && instance->reuse != reusable_taps(problem))
-        return "reuse must be the count of taps in a row, which must be near and have a stride of 1";
+        return "reuse must be the count of taps in a row, which must be near and have a stride of "
+               "1";
     if (!has_taps(instance) && (product->taps > 1 || padded))
         return "the filter is not 1x1, or the input is padded";
     if (instance->specialization == CONV_FILTER1X1STRIDE1PAD0 && strided)
@@ -279,4 +320,3 @@ const char *convolution_rejection(const struct instance *instance, const cktune_
         return "oddc needs a filter with no gaps between its taps";
     return NULL;
 }
-

@@ -13,7 +13,7 @@ static const struct {
     double unit_bytes_per_cycle; /* from L2 to one unit, when few ask */
     double chip_bytes_per_cycle; /* and for each unit, when all do */
     double cluster_join_us, last_block_us;
-} fitted = {2.5, 1.4, 0.75, 0.92, 56, 30, 0.7, 1.5};
+} fitted = {2.5, 1.4, 0.75, 0.94, 72, 46, 0.9, 1.5};
 
 /* The larger of two times, and a little more where they are close: overlap is never perfect. */
 static double overlapped(double a, double b)
@@ -32,12 +32,13 @@ static double memory_us(const struct target *target, double bytes)
     return bytes / (fitted.memory_share * target->architecture->memory_bytes_per_us);
 }
 
-/* What one block fetches in a step. Lines past an operand's end cost nothing. */
+/* What one block fetches in a step. Lines past an operand's end cost nothing, and multicast spares
+ * L2 but not the way from it. */
 static double step_bytes(const struct product *product, const struct tiling *tiling,
                          int element_bytes)
 {
-    return (fmin(tiling->m, (double)product->m) / tiling->cluster_n +
-            fmin(tiling->n, (double)product->n) / tiling->cluster_m * product->b_loads) *
+    return (fmin(tiling->m, (double)product->m) / sqrt(tiling->cluster_n) +
+            fmin(tiling->n, (double)product->n) / sqrt(tiling->cluster_m) * product->b_loads) *
            tiling->k * element_bytes;
 }
 
@@ -51,7 +52,8 @@ static double operand_bytes(const struct plan *plan, const struct target *target
         1 - 0.5 * (double)target->architecture->last_level_bytes * product->members / once;
     if (excess <= 0)
         return once;
-    double rows = fmin(schedule->tiles_m, fmax(schedule->order, wave_tiles / schedule->tiles_n));
+    double rows =
+        fmin(schedule->tiles_m, fmax(schedule->order.value, wave_tiles / schedule->tiles_n));
     double columns = fmin(schedule->tiles_n, fmax(wave_tiles / rows, 1));
     double again = product->a.bytes * (schedule->tiles_n / columns - 1) +
                    product->b.bytes * (schedule->tiles_m / rows - 1);
@@ -84,11 +86,11 @@ static double reduction_us(const struct instance *instance, const struct target 
     double slot_us = slot_bytes / fitted.unit_bytes_per_cycle / cycles_per_us;
     switch (instance->reduction) {
     case REDUCTION_PASS:
-        return joining_us(target, all_bytes, schedule->parts);
+        return joining_us(target, all_bytes, schedule->parts.value);
     case REDUCTION_ATOMIC:
         return pass_us(target, 0) + pass_us(target, 4 * all_bytes);
     case REDUCTION_LAST_BLOCK:
-        return pass_us(target, 0) + fitted.last_block_us + 3 * slot_us * schedule->parts;
+        return pass_us(target, 0) + fitted.last_block_us + 3 * slot_us * schedule->parts.value;
     case REDUCTION_STREAM:
         return pass_us(target, 0) + fitted.last_block_us +
                3 * slot_us * (2 + (double)schedule->steps / fmax(schedule->share, 1));
@@ -116,10 +118,10 @@ double tiled_time_us(const struct instance *instance, const struct task *task,
     double steps = product->steps / (double)plan->items;
     double turns = ceil(blocks / units);
     if (instance->reduction == REDUCTION_STREAM) {
-        turns = ceil(plan->schedule.workers / units) *
-                ((double)plan->schedule.whole_tiles / plan->schedule.workers +
+        turns = ceil(plan->schedule.workers.value / units) *
+                ((double)plan->schedule.whole_tiles.value / plan->schedule.workers.value +
                  plan->schedule.share / steps);
-        blocks = plan->schedule.workers;
+        blocks = plan->schedule.workers.value;
     } else if (product->uniform) {
         steps = ceil(steps);
     }
@@ -163,7 +165,7 @@ double tile_promise(const struct product *product, const struct tiling *tiling,
     double split = fmax(1, fmin(floor(units / tiles), floor(steps / 2)));
     double area = (double)tiling->m * tiling->n;
     double step_cycles = overlapped(2 * area * tiling->k * product->step_taps / flops_per_cycle,
-                                    step_bytes(product, tiling, element_bytes) /
+                                    0.85 * step_bytes(product, tiling, element_bytes) /
                                         l2_bytes_per_cycle(target, fmin(tiles * split, units)));
     double ends_cycles = area * (split > 1 ? 8 : 2) / fitted.unit_bytes_per_cycle + 200;
     double unit_us =

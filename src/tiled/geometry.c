@@ -94,18 +94,21 @@ static void walk_by_phases(struct conv_axis *axis)
     int input = axis->source;
     axis->source = axis->written;
     axis->written = input;
-    axis->common = (int)common_divisor(axis->stride, axis->dilation);
-    axis->tap_period = axis->stride / axis->common;
+    int stride = axis->stride.value;
+    int common = (int)common_divisor(stride, axis->dilation);
+    int period = stride / common;
+    axis->common = make_divisor(common);
+    axis->tap_period = make_divisor(period);
     axis->pixel_step = 1;
-    axis->tap_step = axis->dilation / axis->common;
-    axis->taps[0] = make_divisor(divide_up(axis->filter, axis->tap_period));
-    axis->taps[1] = make_divisor(axis->filter / axis->tap_period);
-    while ((axis->inverse * axis->tap_step - 1) % axis->tap_period != 0)
+    axis->tap_step = axis->dilation / common;
+    axis->taps[0] = make_divisor(divide_up(axis->filter, period));
+    axis->taps[1] = make_divisor(axis->filter / period);
+    while ((axis->inverse * axis->tap_step - 1) % period != 0)
         axis->inverse++;
 
     /* The last tap reaches back furthest; rounded up, as it lands on a whole pixel. */
     int back = (axis->filter - 1) * axis->dilation - axis->pad;
-    axis->lowest = back >= 0 ? -(back / axis->stride) : (int)divide_up(-back, axis->stride);
+    axis->lowest = back >= 0 ? -(back / stride) : (int)divide_up(-back, stride);
 }
 
 static struct conv_axis make_axis(const struct instance *instance, const cktune_problem *problem,
@@ -118,7 +121,7 @@ static struct conv_axis make_axis(const struct instance *instance, const cktune_
                              .pixel_step = (int)convolution->stride[at],
                              .tap_step = (int)convolution->dilation[at],
                              .filter = (int)convolution->filter[at],
-                             .stride = (int)convolution->stride[at],
+                             .stride = make_divisor(convolution->stride[at]),
                              .dilation = (int)convolution->dilation[at],
                              .pad = (int)convolution->pad[at],
                              .written = (int)convolution_output(convolution, at),
@@ -143,7 +146,7 @@ void convolution_arguments(const struct instance *instance, const cktune_problem
     struct conv_axis *inner = &arguments->axis[0];
     arguments->inner_taps = inner->filter;
     if (instance->fold) {
-        inner->source = (int)(shape.folded_row / (inner->stride * shape.folded_pixel));
+        inner->source = (int)(shape.folded_row / (inner->stride.value * shape.folded_pixel));
         inner->pixel_step = inner->filter = 1;
         inner->taps[0] = make_divisor(1);
         inner->pad = inner->lowest = 0;
@@ -154,10 +157,11 @@ void convolution_arguments(const struct instance *instance, const cktune_problem
     arguments->group_in = (int)(convolution->in_channels / convolution->groups);
     arguments->group_out = make_divisor(convolution->out_channels / convolution->groups);
     arguments->folded = make_divisor(shape.folded_pixel);
-    arguments->groups = (int)shape.groups;
-    arguments->phases = (int)product->phases;
+    arguments->groups = make_divisor(shape.groups);
+    arguments->phases = make_divisor(product->phases);
     arguments->images = (int)problem->batch;
-    arguments->pieces = (int)product->pieces;
+    arguments->piece_images = (int)(problem->batch / product->pieces);
+    arguments->longer_pieces = (int)(problem->batch % product->pieces);
     arguments->image_pixels = (int)product->image_pixels;
     arguments->image_a = product->a.image;
     arguments->image_b = product->b.image;

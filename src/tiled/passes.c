@@ -70,8 +70,8 @@ cktune_status tiled_launch(const struct call *call, const struct plan *plan,
     if (plan->counters.bytes || reduction == REDUCTION_ATOMIC)
         TRY(clear(call, plan->counters.bytes ? plan->counters : plan->partial_sums));
 
-    struct grid grid = {plan->schedule.workers * sharers, tiling->threads, tiling->shared_bytes,
-                        plan->cluster_blocks};
+    struct grid grid = {plan->schedule.workers.value * sharers, tiling->threads,
+                        tiling->shared_bytes, plan->cluster_blocks};
     TRY(call_entry(call, ENTRY_PRODUCT, grid, main_arguments, main_bytes));
     if (reduction != REDUCTION_PASS && reduction != REDUCTION_ATOMIC)
         return CKTUNE_OK;

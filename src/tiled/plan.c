@@ -30,13 +30,19 @@ const char *tiled_flaw(const struct instance *instance)
         return "stream-K needs a persistent grid, and no groups";
     if (instance->reduction == REDUCTION_ATOMIC && signature->type == CKTUNE_INT8)
         return "the atomic reduction is for floats";
-    if (!is_convolution(signature->operation) && (instance->specialization != CONV_DEFAULT || instance->merge > 1 || instance->fold || instance->reuse > 1))
+    if (!is_convolution(signature->operation) &&
+        (instance->specialization != CONV_DEFAULT || instance->merge > 1 || instance->fold ||
+         instance->reuse > 1))
         return "conv, merge, fold and reuse are for convolutions";
-    if (instance->merge > 1 && signature->operation != CKTUNE_CONV_BWD_WEIGHT && !(instance->repack & REPACK_B))
+    if (instance->merge > 1 && signature->operation != CKTUNE_CONV_BWD_WEIGHT &&
+        !(instance->repack & REPACK_B))
         return "merged groups need the filter repacked";
-    if (instance->fold && (signature->operation == CKTUNE_CONV_BWD_DATA || !(instance->repack & REPACK_B) ||
-        (signature->operation == CKTUNE_CONV_FWD && !(instance->repack & REPACK_A)) || instance->merge > 1 || instance->reuse > 1))
-        return "fold is for forward and backward-weight, by itself, with the input and the filter repacked";
+    if (instance->fold &&
+        (signature->operation == CKTUNE_CONV_BWD_DATA || !(instance->repack & REPACK_B) ||
+         (signature->operation == CKTUNE_CONV_FWD && !(instance->repack & REPACK_A)) ||
+         instance->merge > 1 || instance->reuse > 1))
+        return "fold is for forward and backward-weight, by itself, with the input and the filter "
+               "repacked";
     if (!grouped && instance->grouping != GROUPS_LISTED)
         return "groups is for grouped GEMM";
     if (instance->repack && (grouped || signature->type == CKTUNE_FP4 ||
@@ -59,9 +65,10 @@ void tiled_source(const struct instance *instance, const struct architecture *ar
     text_define(text, "MERGES", instance->merge > 1);
     text_define(text, "FOLDS", instance->fold);
     text_define(text, "REUSE", instance->reuse > 1 ? instance->reuse : 1);
+    text_define(text, "DIES", architecture->dies);
     text_define(text, "THREADS", tiling->threads);
     text_define(text, "SHARED_BYTES", tiling->shared_bytes);
-    text_define(text, "BLOCKS_PER_UNIT", tiling->resident);
+    text_define(text, "BLOCKS_PER_UNIT", tiling->promised_resident);
     text_define(text, "REDUCE_PASS", reduction == REDUCTION_PASS || reduction == REDUCTION_ATOMIC);
     text_define(text, "CLEAR_PASS",
                 reduction >= REDUCTION_LAST_BLOCK && reduction <= REDUCTION_ATOMIC);
@@ -102,7 +109,8 @@ static const char *operand_rejection(const struct instance *instance, const cktu
 
 static bool job_fits(const struct repack_job *job)
 {
-    return job->blocks < LARGEST_COUNT / (job->pixel.value ? PASS_THREADS : 2) && job->pitch < LARGEST_COUNT &&
+    return job->blocks < LARGEST_COUNT / (job->pixel.value ? PASS_THREADS : 2) &&
+           job->pitch < LARGEST_COUNT &&
            (double)job->lines * (double)job->pitch < 4.0 * LARGEST_COUNT;
 }
 
@@ -143,25 +151,31 @@ static void deal_tiles(const struct instance *instance, const struct target *tar
     int64_t sharers = (int64_t)tiling->cluster_m * tiling->cluster_n;
     int64_t room = usable_units(target, sharers) / sharers * tiling->resident;
     struct schedule *schedule = &plan->schedule;
-    *schedule = (struct schedule){
-        .tiles = (int)product->tiles,
-        .tiles_m = (int)divide_up(product->m, (int64_t)tiling->m * tiling->cluster_m),
-        .tiles_n = (int)divide_up(product->n, (int64_t)tiling->n * tiling->cluster_n),
-        .dies = target->architecture->dies,
-        .split_k = instance->split_k,
-        .parts = (int)product->k_pieces * instance->split_k,
-        .whole_tiles = (int)product->tiles};
-    schedule->order = (int)larger(smaller(instance->order, schedule->tiles_m), 1);
-    plan->items = product->tiles * schedule->parts;
-    schedule->workers = (int)(instance->persistent ? smaller(plan->items, room) : plan->items);
+    int64_t tiles_m = divide_up(product->m, (int64_t)tiling->m * tiling->cluster_m);
+    int64_t tiles_n = divide_up(product->n, (int64_t)tiling->n * tiling->cluster_n);
+    int64_t order = larger(smaller(instance->order, tiles_m), 1);
+    *schedule = (struct schedule){.tiles = (int)product->tiles,
+                                  .tiles_m = (int)tiles_m,
+                                  .tiles_n = (int)tiles_n,
+                                  .member_tiles = {(int)smaller(tiles_m * tiles_n, INT32_MAX)},
+                                  .order = {(int)order},
+                                  .band_tiles = {(int)smaller(order * tiles_n, INT32_MAX)},
+                                  .last_order = {(int)(tiles_m % order)},
+                                  .split_k = {instance->split_k},
+                                  .parts = {(int)product->k_pieces * instance->split_k},
+                                  .whole_tiles = {(int)product->tiles}};
+    plan->items = product->tiles * schedule->parts.value;
+    schedule->workers.value =
+        (int)(instance->persistent ? smaller(plan->items, room) : plan->items);
     if (instance->reduction != REDUCTION_STREAM || product->tiles == 0)
         return;
 
+    int64_t streamed = product->tiles % room * divide_up(product->k, tiling->k);
     schedule->steps = (int)divide_up(product->k, tiling->k);
-    schedule->whole_tiles = (int)(product->tiles / room * room);
-    int64_t streamed = (product->tiles - schedule->whole_tiles) * schedule->steps;
+    schedule->whole_tiles.value = (int)(product->tiles / room * room);
     schedule->share = (int)larger(divide_up(streamed, room), smaller(LEAST_SHARE, schedule->steps));
-    schedule->workers = (int)(schedule->whole_tiles ? room : divide_up(streamed, schedule->share));
+    schedule->workers.value =
+        (int)(product->tiles >= room ? room : divide_up(streamed, schedule->share));
 }
 
 static struct span reserve(struct plan *plan, int64_t bytes)
@@ -181,11 +195,11 @@ static void lay_out_workspace(const struct instance *instance, const struct task
 {
     const struct schedule *schedule = &plan->schedule;
     const struct tiling *tiling = &plan->tiling;
-    int64_t streamed = schedule->tiles - schedule->whole_tiles;
+    int64_t streamed = schedule->tiles - schedule->whole_tiles.value;
     int64_t slots = 0;
     int64_t counters = 0;
     if (instance->reduction == REDUCTION_STREAM) {
-        slots = streamed ? schedule->workers + streamed : 0;
+        slots = streamed ? schedule->workers.value + streamed : 0;
         counters = streamed;
     } else if (instance->reduction != REDUCTION_NONE && instance->reduction != REDUCTION_CLUSTER) {
         slots = instance->reduction == REDUCTION_ATOMIC ? schedule->tiles : plan->items;

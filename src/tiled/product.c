@@ -7,7 +7,9 @@ struct majors tiled_majors(const struct instance *instance, bool repack_along_k)
     const struct signature *signature = &instance->signature;
     if (is_convolution(signature->operation)) {
         bool weight = signature->operation == CKTUNE_CONV_BWD_WEIGHT;
-        return (struct majors){!weight, signature->operation == CKTUNE_CONV_FWD,
+        return (struct majors){!weight,
+                               signature->operation == CKTUNE_CONV_FWD ||
+                                   (!weight && instance->repack & REPACK_B),
                                weight || signature->layout == LAYOUT_NHWC};
     }
     int32_t turned = repack_along_k ? instance->repack : 0;

@@ -16,7 +16,8 @@ struct tiling {
     int32_t tap_grain;            /* the default convolution pads a tap's channels to this */
     bool repack_along_k;          /* a repacked matrix is also transposed, to run along k */
     int32_t threads, shared_bytes;
-    int32_t resident; /* blocks on one compute unit */
+    int32_t resident;          /* blocks on one compute unit */
+    int32_t promised_resident; /* that the compiler must leave registers for */
 };
 
 /* How the main kernel finds an operand, after any repacking. */
@@ -43,7 +44,7 @@ struct product {
     /* Of a convolution; see conv_arguments. */
     int64_t channels, tap_span, tap_pitch, taps, phases, image_pixels;
     double step_taps; /* that one step multiplies, on average */
-    double b_loads; /* for each step, as a share of B's tile */
+    double b_loads;   /* for each step, as a share of B's tile */
 };
 
 /* Whether the lines of A and B run along k and those of D along n, as the main kernel sees them. */
@@ -69,7 +70,7 @@ int64_t batch_pieces(const struct instance *instance, int64_t images, int64_t im
 
 /* NULL if the specialization and the rearrangements compute this convolution. */
 const char *convolution_rejection(const struct instance *instance, const cktune_problem *problem,
-                                     const struct tiling *tiling, const struct product *product);
+                                  const struct tiling *tiling, const struct product *product);
 
 /* Completes a job whose source is set, and returns its pitch. */
 int64_t repack_shape(struct repack_job *job, int element_bytes);
@@ -83,7 +84,7 @@ struct span {
 struct plan {
     struct tiling tiling;
     struct product product;
-    struct schedule schedule; /* with no pointers */
+    struct schedule schedule; /* with no pointers, and only the values of its divisors */
     int64_t items;            /* tiles times their parts */
     int32_t cluster_blocks;
 

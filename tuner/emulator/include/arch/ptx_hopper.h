@@ -26,6 +26,16 @@ DEVICE void cluster_arrive_relaxed(CALL_SITE)
     EMULATE(cluster_arrive, false);
 }
 
+DEVICE void cluster_arrive_shared(CALL_SITE)
+{
+    EMULATE(cluster_arrive, true);
+}
+
+DEVICE bool elect_one()
+{
+    return thread_index() % 32 == 0;
+}
+
 DEVICE void cluster_wait(CALL_SITE)
 {
     EMULATE(cluster_wait);
