@@ -157,10 +157,11 @@ VECTORIZED void matrices_multiply(const float *a, const float *b, float *product
     for (size_t row = 0; row < rows; row += STRIP)
         for (size_t column = 0; column < columns; column += STRIP) {
             strip sums[STRIP] = {0};
-            for (size_t k = 0; k < depth; k++)
+            for (size_t k = 0; k < depth; k++) {
 #pragma GCC unroll 8
                 for (size_t i = 0; i < STRIP; i++)
                     sums[i] += a[(row + i) * depth + k] * *(const strip *)&b[k * columns + column];
+            }
 #pragma GCC unroll 8
             for (size_t i = 0; i < STRIP; i++)
                 *(strip *)&product[(row + i) * columns + column] = sums[i];

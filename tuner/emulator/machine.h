@@ -21,8 +21,8 @@
 
 #define SETS_NVIDIA (SET_AMPERE | SET_HOPPER)
 
-#define FOR_EACH_LANE(lane, mask)                                                      \
-    for (uint64_t rest_ = (mask), lane = 0; rest_ && (lane = first_lane(rest_), true); \
+#define FOR_EACH_LANE(lane, mask)                                                          \
+    for (uint64_t rest_ = (mask), (lane) = 0; rest_ && ((lane) = first_lane(rest_), true); \
          rest_ &= rest_ - 1)
 
 static inline uint64_t first_lane(uint64_t mask)

@@ -2,6 +2,7 @@
  * dependent launch, and the pool of registers. */
 #include "tuner/emulator/machine.h"
 
+#define ROWS 8
 #define ROW_BYTES 16
 
 void emulate_cp_async(struct machine *machine, const struct site *site, unsigned address,
@@ -36,32 +37,36 @@ struct matrix_move {
     uint8_t *words;
 };
 
+static void move_bytes(uint8_t *held, uint8_t *stored, size_t bytes, bool stores)
+{
+    memcpy(stores ? stored : held, stores ? held : stored, bytes);
+}
+
 /* Lane l holds two neighbours in row l / 4 of each matrix, or in that column if transposed. */
 static void run_matrix_move(struct machine *machine, struct wave *wave, uint64_t lanes)
 {
     const struct matrix_move form = *(struct matrix_move *)machine->lane->request;
-    uint8_t *rows[WARP_LANES];
+    const bool stores = form.flags & WRITES;
     uint32_t addresses[WARP_LANES];
-    lanes >>= WARP_LANES - 8 * form.count;
-    FOR_EACH_LANE (lane, lanes) {
-        addresses[lane] = ((struct matrix_move *)lane_request(machine, lane))->address;
-        rows[lane] = shared_access(machine, wave->block, addresses[lane], ROW_BYTES, form.flags,
-                                   wave_now(wave, TRACK_SHARED));
-    }
-    banks_count(machine, addresses, lanes, ROW_BYTES, form.flags & WRITES);
-
-    for (size_t lane = 0; lane < WARP_LANES; lane++) {
-        uint8_t *words = ((struct matrix_move *)lane_request(machine, lane))->words;
-        for (size_t i = 0; i < 2 * (size_t)form.count; i++) {
-            size_t across = lane / 4, along = lane % 4 * 2 + i % 2;
-            uint8_t *stored = form.transpose ? rows[i / 2 * 8 + along] + 2 * across
-                                             : rows[i / 2 * 8 + across] + 2 * along;
-            if (form.flags & WRITES)
-                memcpy(stored, words + 2 * i, 2);
-            else
-                memcpy(words + 2 * i, stored, 2);
+    for (size_t matrix = 0; matrix < (size_t)form.count; matrix++) {
+        uint8_t *rows[ROWS];
+        for (size_t row = 0, lane = matrix * ROWS; row < ROWS; row++, lane++) {
+            addresses[lane] = ((struct matrix_move *)lane_request(machine, lane))->address;
+            rows[row] = shared_access(machine, wave->block, addresses[lane], ROW_BYTES, form.flags,
+                                      wave_now(wave, TRACK_SHARED));
+        }
+        for (size_t lane = 0; lane < WARP_LANES; lane++) {
+            uint8_t *word = ((struct matrix_move *)wave->lanes[lane].request)->words + 4 * matrix;
+            size_t across = lane / 4, along = lane % 4 * 2;
+            if (form.transpose) {
+                move_bytes(word, rows[along] + 2 * across, 2, stores);
+                move_bytes(word + 2, rows[along + 1] + 2 * across, 2, stores);
+            } else {
+                move_bytes(word, rows[across] + 2 * along, 4, stores);
+            }
         }
     }
+    banks_count(machine, addresses, lanes >> (WARP_LANES - ROWS * form.count), ROW_BYTES, stores);
 }
 
 void emulate_ldmatrix(struct machine *machine, const struct site *site, unsigned address,

@@ -78,8 +78,8 @@ static void start_tiled(struct walk *walk)
 /* The pixels walk the bounding box and go on into the next image. The tap moves what is read. */
 static void start_im2col(struct machine *machine, struct walk *walk, const int *tap)
 {
-    static const int tap_limits[] = {1 << 16, 1 << 8, 1 << 5};
     const struct tensor_view *view = &walk->view;
+    int tap_limit = view->rank == 3 ? 1 << 16 : view->rank == 4 ? 1 << 8 : 1 << 5;
     walk->rows = view->box[1];
     walk->end[view->rank - 1] = INT64_MAX;
     for (int axis = 1; axis < view->rank - 1; axis++) {
@@ -89,7 +89,7 @@ static void start_im2col(struct machine *machine, struct walk *walk, const int *
         if (walk->at[axis] < walk->first[axis] || walk->at[axis] >= walk->end[axis])
             machine_fault(machine, "coordinate %lld on axis %d is outside the bounding box",
                           (long long)walk->at[axis], axis);
-        if (tap[axis - 1] < 0 || tap[axis - 1] >= tap_limits[view->rank - 3])
+        if (tap[axis - 1] < 0 || tap[axis - 1] >= tap_limit)
             machine_fault(machine, "an im2col offset of rank %d cannot be %d", view->rank,
                           tap[axis - 1]);
     }
