@@ -55,7 +55,7 @@ static bool is_split_number(const char *before, const char *cell)
 cktune_status cells_split(struct cells *cells, const char *record, size_t length, char separator)
 {
     cells->text.length = cells->count = 0;
-    cells->open_quote = cells->split_thousands = false;
+    cells->open_quote = cells->text_after_quote = cells->split_thousands = false;
     TRY(buffer_append(&cells->text, record, length + 1));
     TRY(buffer_reserve(&cells->pointers, (length + 1) * sizeof(char *)));
     cells->items = (char **)cells->pointers.bytes;
@@ -64,8 +64,11 @@ cktune_status cells_split(struct cells *cells, const char *record, size_t length
         char *start = from = skip_blanks(from, separator), *to = start;
         from += from[0] == '=' && from[1] == '"'; /* how a spreadsheet is told to keep text */
         bool quoted = *from == '"';
-        if (quoted)
+        if (quoted) {
             from = unquote(cells, from, &to);
+            const char *next = skip_blanks(from, separator);
+            cells->text_after_quote |= *next && *next != separator;
+        }
         while (*from && *from != separator)
             *to++ = *from++;
         from = *from ? from + 1 : NULL;

@@ -9,8 +9,9 @@
 struct cells {
     char **items; /* without their quotes and the blanks around them */
     size_t count;
-    bool open_quote;      /* the record ends inside quotes, so it may go on in the next line */
-    bool split_thousands; /* a bare comma stands in what looks like one number: 1,024 */
+    bool open_quote;       /* the record ends inside quotes, so it may go on in the next line */
+    bool text_after_quote; /* a cell goes on after its closing quote */
+    bool split_thousands;  /* a bare comma stands in what looks like one number: 1,024 */
     struct buffer text, pointers;
 };
 

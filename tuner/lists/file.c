@@ -17,7 +17,7 @@ struct file {
     struct log log;
     struct buffer record; /* one that takes several lines */
     bool has_header;      /* other than in a comment */
-    bool has_text, has_tool_lines;
+    bool has_text, names_a_tool, has_tool_lines;
 };
 
 /* Adds lines to a record until its quotes close. */
@@ -40,6 +40,8 @@ static cktune_status finish_record(struct file *file, struct line *line)
         TRY(cells_split(cells, record->bytes, record->length, file->sheet.header.separator));
     }
     *line = (struct line){record->bytes, record->length, line->number};
+    if (cells->text_after_quote)
+        return bad_row("a quote is not closed, and takes in the lines up to the next quote");
     return CKTUNE_OK;
 }
 
@@ -103,9 +105,15 @@ static cktune_status try_tools(struct file *file, struct line *line, bool *found
         TRY(finish_command(file, line));
     if (start >= line->length)
         return CKTUNE_OK;
-    file->has_tool_lines = true;
-    file->sheet.header.format = NULL;
-    return log_read(&file->log, file->reading, format, line->text + start, line->length - start);
+    struct reading *reading = file->reading;
+    int64_t rows = reading->good_rows + reading->bad_rows;
+    file->names_a_tool = true;
+    TRY(log_read(&file->log, reading, format, line->text + start, line->length - start));
+    if (reading->good_rows + reading->bad_rows > rows) {
+        file->has_tool_lines = true;
+        file->sheet.header.format = NULL;
+    }
+    return CKTUNE_OK;
 }
 
 /* Sets `found` if the line is a header. */
@@ -139,7 +147,9 @@ static cktune_status read_other(struct file *file, struct line *line, const char
 {
     bool found = false;
     reading_restart_line(file->reading);
-    TRY(try_tools(file, line, &found));
+    /* A cell may hold a command, so what has the header's width is a row. */
+    if (!complaint || file->sheet.cells.count != file->sheet.header.width)
+        TRY(try_tools(file, line, &found));
     if (!found)
         TRY(try_header(file, line, false, &found));
     if (found)
@@ -186,10 +196,11 @@ static cktune_status read_lines(struct file *file)
 static cktune_status explain_emptiness(const struct file *file, bool has_others)
 {
     const char *name = file->reading->file;
-    if (has_others)
-        return bad_row("%s has no problem of a kind that cktune tunes", name);
+    if (has_others || file->names_a_tool)
+        return failure(CKTUNE_ERROR_NOT_FOUND, "%s has no problem of a kind that cktune tunes",
+                       name);
     if (file->sheet.header.format)
-        return bad_row("%s has a header, and no problem under it", name);
+        return failure(CKTUNE_ERROR_NOT_FOUND, "%s has a header, and no problem under it", name);
     if (file->sheet.near_miss_line)
         return bad_row("%s:%" PRId64 ": %s", name, file->sheet.near_miss_line,
                        file->sheet.near_miss);
@@ -212,7 +223,7 @@ cktune_status read_file(struct reading *reading, const char *path)
         status = read_lines(&file);
     if (status == CKTUNE_OK && reading->good_rows == 0 && reading->bad_rows == bad_rows)
         status = explain_emptiness(&file, reading->others.count > 0);
-    if (status == CKTUNE_OK || reading->others.count > 0)
+    if (status == CKTUNE_OK || status == CKTUNE_ERROR_NOT_FOUND)
         reading_end_file(reading);
     lines_close(file.lines);
     cells_free(&file.sheet.cells);

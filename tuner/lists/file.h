@@ -3,6 +3,6 @@
 
 #include "tuner/lists/reading.h"
 
-/* Reports and counts the bad rows. Fails if the file cannot be read, passes a limit, or has no row
- * that is a problem or a bad try at one. */
+/* Reports and counts the bad rows. Fails if the file cannot be read, passes a limit, or is of no
+ * known format; with CKTUNE_ERROR_NOT_FOUND if it is of one, and has no problem and no bad row. */
 cktune_status read_file(struct reading *reading, const char *path);

@@ -7,20 +7,37 @@
 
 #include <inttypes.h>
 
+/* A message may quote a file, or name one. */
+static const char *printable_message(void)
+{
+    char message[MESSAGE_BYTES];
+    (void)snprintf(message, sizeof message, "%s", cktune_message());
+    set_message("%s", make_printable(message));
+    return cktune_message();
+}
+
 static cktune_status read_files(struct reading *reading, const char *const *paths, size_t count)
 {
     TRY(row_check_options(reading->options));
-    for (size_t i = 0; i < count; i++)
-        TRY(read_file(reading, paths[i]));
+    for (size_t i = 0; i < count; i++) {
+        cktune_status status = read_file(reading, paths[i]);
+        if (status == CKTUNE_ERROR_NOT_FOUND && count > 1) {
+            (void)fprintf(reading->messages, "note: %s\n", printable_message());
+        } else if (status != CKTUNE_OK) {
+            reading_release(reading);
+            return status;
+        }
+    }
     int64_t bad_rows = reading->bad_rows;
-    const char *plural = bad_rows == 1 ? "" : "s";
+    if (*reading->held)
+        return bad_row("%s", reading->held);
     if (bad_rows > 0 && !reading->options->skip_bad_rows)
-        return bad_row("%" PRId64 " bad row%s; --skip-bad-rows goes on without %s", bad_rows,
-                       plural, bad_rows == 1 ? "it" : "them");
+        return bad_row("%" PRId64 " bad rows; --skip-bad-rows goes on without them", bad_rows);
     if (reading->tally.count == 0)
         return bad_row("no row is good, so there is no problem to go on with");
     if (bad_rows > 0)
-        (void)fprintf(reading->messages, "note: skipped %" PRId64 " bad row%s\n", bad_rows, plural);
+        (void)fprintf(reading->messages, "note: skipped %" PRId64 " bad row%s\n", bad_rows,
+                      bad_rows == 1 ? "" : "s");
     row_note_idle_options(reading);
     return CKTUNE_OK;
 }
@@ -42,13 +59,10 @@ cktune_status list_visit(const char *const *paths, size_t path_count,
 {
     struct reading reading = {options, options->messages ? options->messages : stderr};
     cktune_status status = read_files(&reading, paths, path_count);
-    if (status == CKTUNE_OK) {
+    if (status == CKTUNE_OK)
         status = visit_tally(&reading.tally, visit, context);
-    } else {
-        char message[MESSAGE_BYTES];
-        (void)snprintf(message, sizeof message, "%s", cktune_message());
-        set_message("%s", make_printable(message));
-    }
+    else
+        printable_message();
     tally_free(&reading.tally);
     return status;
 }

@@ -39,7 +39,8 @@ static inline cktune_type list_type(cktune_type type)
 
 /* Reads each path in turn; "-" is standard input. Prints notices, and every bad row as
  * `file:line: cause`. Any failure means exit status 2, leaves the list empty, and leaves one
- * closing line in cktune_message() for the caller to print. A file with no problem in it is one. */
+ * closing line in cktune_message() for the caller to print; a lone bad row is that line. A file
+ * of no known format is a failure, and so is no problem at all. */
 cktune_status list_read(const char *const *paths, size_t path_count,
                         const struct list_options *options, struct problem_list *list);
 

@@ -58,6 +58,23 @@ void reading_say(struct reading *reading, const char *format, ...)
     (void)fprintf(reading->messages, "%s\n", make_printable(text));
 }
 
+void reading_release(struct reading *reading)
+{
+    if (*reading->held)
+        (void)fprintf(reading->messages, "%s\n", make_printable(reading->held));
+    *reading->held = '\0';
+}
+
+static void report_bad_row(struct reading *reading)
+{
+    reading_release(reading);
+    if (reading->bad_rows++ > 0 || reading->options->skip_bad_rows)
+        reading_say(reading, "%s", cktune_message());
+    else
+        (void)snprintf(reading->held, sizeof reading->held, "%.600s:%" PRId64 ": %.300s",
+                       reading->file, reading->line, cktune_message());
+}
+
 cktune_status reading_end_line(struct reading *reading, cktune_status status)
 {
     struct effect effect = reading->effect;
@@ -67,8 +84,7 @@ cktune_status reading_end_line(struct reading *reading, cktune_status status)
         for (; effect.notes; effect.notes &= effect.notes - 1)
             count_remark(&reading->notes.items[__builtin_ctz(effect.notes)], reading->line);
     } else if (status == CKTUNE_ERROR_ARGUMENT) {
-        reading->bad_rows++;
-        reading_say(reading, "%s", cktune_message());
+        report_bad_row(reading);
     } else if (status == CKTUNE_ERROR_UNSUPPORTED) {
         size_t index = find_remark(&reading->others, cktune_message(), "others");
         count_remark(&reading->others.items[index], reading->line);
@@ -103,6 +119,8 @@ static void say_others(struct reading *reading)
 
 void reading_end_file(struct reading *reading)
 {
+    if (reading->bad_rows > 0 && !reading->options->skip_bad_rows)
+        reading->notes.count = reading->others.count = 0;
     for (size_t i = 0; i < reading->notes.count; i++) {
         const struct remark *note = &reading->notes.items[i];
         reading->line = note->first_line;

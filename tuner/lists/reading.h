@@ -38,7 +38,8 @@ struct reading {
     FILE *messages;
     struct tally tally;
     int64_t bad_rows;
-    uint32_t used_options; /* a mask of the fields that an option has filled */
+    char held[MESSAGE_BYTES]; /* the first bad row: if it is the only one, it is the closing line */
+    uint32_t used_options;    /* a mask of the fields that an option has filled */
 
     uint8_t flag_hints[FLAG_HINTS]; /* where in its table a flag was last found, by its hash */
 
@@ -71,8 +72,12 @@ static inline void reading_restart_line(struct reading *reading)
 /* Ends the line in hand with its reader's status. Fails only if that ends the reading. */
 cktune_status reading_end_line(struct reading *reading, cktune_status status);
 
+/* Prints the bad row that is held back, if there is one. */
+void reading_release(struct reading *reading);
+
 /* Does again what a good line of this file did, but for ending the line. */
 void reading_repeat(struct reading *reading, const struct effect *effect);
 
-/* Prints the file's notes and its count of other operations, and forgets them. */
+/* Prints the file's notes and its count of other operations, unless bad rows will refuse the list.
+ * Forgets them either way. */
 void reading_end_file(struct reading *reading);

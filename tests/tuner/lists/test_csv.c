@@ -172,7 +172,7 @@ static void a_bad_row_is_reported_with_its_place_and_cause(void **state)
 {
     (void)state;
     static const struct list_case cases[] = {
-        {HEADER "1,2,4O96,fp16\n", NULL, "list:2: k is \"4O96\", not a number\n"},
+        {HEADER "1,2,4O96,fp16\n", NULL, "list:2: k is \"4O96\", not a number"},
         {HEADER "-1,2,3,fp16\n", NULL, "list:2: m is -1, and cannot be negative"},
         {HEADER "1.5,2,3,fp16\n", NULL, "m is \"1.5\", not a whole number"},
         {HEADER "1,,3,fp16\n", NULL, "n is missing"},
@@ -181,6 +181,9 @@ static void a_bad_row_is_reported_with_its_place_and_cause(void **state)
         {HEADER "1,2,99999999999999999999,fp16\n", NULL, "does not fit 63 bits"},
         {HEADER "4294967296,4294967296,1,fp16\n", NULL, "the product of the sizes does not fit 63"},
         {"op," HEADER "gem,1,2,3,fp16\n", NULL, "op is \"gem\", not one of"},
+        {"name," HEADER "\"a,1,2,3,fp16\n\"b\",4,5,6,fp16\n", NULL,
+         "list:2: a quote is not closed"},
+        {"from," HEADER "hipblaslt-bench -m 1 ,x,2,3,fp16\n", NULL, "list:2: m is \"x\""},
         {"calls," HEADER "0,1,2,3,fp16\n", NULL, "calls is 0"},
         {"note," HEADER "\"a\nb\",1,2,3,fp16\nc,x,2,3,fp16\n", NULL, "list:4: m is \"x\""},
         {"m,n,k\r1,2,3\r\rx,2,3\r", NULL, "list:4: m is \"x\""},

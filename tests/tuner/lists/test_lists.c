@@ -88,7 +88,7 @@ static void assert_outcome(const char *command, int status, const char *out, con
 {
     struct outcome outcome = run("%s", command);
     if (*said)
- assert_contains(outcome.err, said);
+        assert_contains(outcome.err, said);
     assert_string_equal(outcome.out, out);
     assert_int_equal(outcome.status, status);
     outcome_free(&outcome);
@@ -117,6 +117,22 @@ static void a_bad_list_prints_nothing_and_ends_with_status_2(void **state)
     assert_outcome("cktune problems", 2, "", "needs a FILE");
     assert_outcome("printf 'm,n,k\\n1,2,3\\n' | cktune problems - >/dev/full", 1, "",
                    "No space left");
+}
+
+static void one_bad_row_is_one_line(void **state)
+{
+    (void)state;
+    assert_outcome("printf 'm,n,k\\n1,2,3\\n1,2,x\\n' | cktune problems - 2>&1", 2,
+                   "cktune: <stdin>:3: k is \"x\", not a number\n", "");
+}
+
+static void a_list_with_nothing_to_tune_does_not_stop_the_others(void **state)
+{
+    (void)state;
+    assert_outcome(
+        "echo m,n,k >a.csv; echo MIOpenDriver pool -n 1 >b.log; printf 'm,n,k\\n1,2,3' | "
+        "cktune problems a.csv b.log -" SOME_COLUMNS,
+        0, SOME_NAMES ",bf16,1,2,3,1\n", "note: a.csv has a header, and no problem under it");
 }
 
 static void a_line_may_have_a_megabyte_and_no_more(void **state)
@@ -215,6 +231,8 @@ int main(void)
         cmocka_unit_test(the_most_calls_times_flops_come_first_and_ties_keep_their_order),
         cmocka_unit_test(the_command_merges_files_and_standard_input),
         cmocka_unit_test(a_bad_list_prints_nothing_and_ends_with_status_2),
+        cmocka_unit_test(one_bad_row_is_one_line),
+        cmocka_unit_test(a_list_with_nothing_to_tune_does_not_stop_the_others),
         cmocka_unit_test(a_line_may_have_a_megabyte_and_no_more),
         cmocka_unit_test(the_problem_after_a_million_is_refused),
         cmocka_unit_test(a_long_file_reads_alike_in_utf8_and_utf16),
