@@ -62,7 +62,8 @@ function drawLegend(roofs) {
 // Draws one chip's problems, and returns a function that rings one of them, or none.
 function drawRoofline(problems) {
   const chart = byId("roofline"), {width, height} = chart.getBoundingClientRect();
-  const placed = problems.filter((problem) => problem.tflops > 0);
+  const placed = problems.filter((problem) => problem.tflops > 0)
+    .sort((a, b) => a.winner.measured - b.winner.measured);
   const types = [...new Map(placed.map((problem) => [problem.type, {
     type: problem.type, peak: problem.peakFlopsPerUs / 1e6, slope: problem.peakBytesPerUs / 1e6,
   }])).values()].sort((a, b) => a.peak - b.peak);
