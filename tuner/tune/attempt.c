@@ -38,8 +38,8 @@ bool attempt_has(const struct attempt *attempt, const struct instance *instance,
            launch_needs(instance, attempt->problem, target).workspace_bytes == 0;
 }
 
-cktune_status attempt_compile(const struct attempt *attempt, const struct instance *instance,
-                              struct compiled *out)
+static cktune_status compile(const struct attempt *attempt, const struct instance *instance,
+                             struct compiled *out)
 {
     char source[SOURCE_BYTES];
     struct compile_request request = tuning_request(attempt->tuning, instance, source);
@@ -47,6 +47,13 @@ cktune_status attempt_compile(const struct attempt *attempt, const struct instan
     cktune_status status = compile_wait(attempt->tuning->pool, &request, out);
     if (status == CKTUNE_ERROR_UNSUPPORTED)
         return failure(status, "does not compile: %s", cktune_message());
+    return status;
+}
+
+cktune_status attempt_compile(const struct attempt *attempt, const struct instance *instance,
+                              struct compiled *out)
+{
+    cktune_status status = compile(attempt, instance, out);
     if (status == CKTUNE_OK && out->resources.scratch_bytes > 0)
         return failure(CKTUNE_ERROR_UNSUPPORTED, "spills: %d bytes of scratch for each thread",
                        out->resources.scratch_bytes);
@@ -127,7 +134,7 @@ static cktune_status try_general(struct attempt *attempt, struct keeper *keeper,
                                  keeper_trial *trial, void *context)
 {
     struct verdict verdict;
-    TRY(attempt_compile(attempt, &keeper->instance, &keeper->compiled));
+    TRY(compile(attempt, &keeper->instance, &keeper->compiled)); /* it may spill: slow beats none */
     TRY(trial(context, attempt, keeper, &verdict));
     if (verdict.kind != OUTCOME_VERIFIED)
         return failure(CKTUNE_ERROR_UNSUPPORTED, "%s: %s", outcome_names[verdict.kind],
@@ -139,7 +146,7 @@ cktune_status attempt_add_general(struct attempt *attempt, keeper_trial *trial, 
 {
     bool stored = false;
     TRY(ledger_has_general(attempt, &stored));
-    if (stored)
+    if (stored || tuning_lacks_general(attempt->tuning, attempt->task))
         return CKTUNE_OK;
 
     struct keeper keeper = {.general = true};
@@ -159,7 +166,6 @@ cktune_status attempt_add_general(struct attempt *attempt, keeper_trial *trial, 
     compiled_free(&keeper.compiled);
     if (status != CKTUNE_ERROR_UNSUPPORTED)
         return status;
-    set_message("the kernel for any sizes is not stored: %s", cktune_message());
-    tuning_warn(attempt->tuning, attempt->task);
+    tuning_give_up_general(attempt->tuning, attempt->task);
     return CKTUNE_OK;
 }

@@ -24,6 +24,7 @@ struct finding {
     double time_us, spread_us;
     char *failure;              /* from this run */
     bool served_by_other_build; /* which a failure of this build must not strike out */
+    bool settled;               /* its time has been through a final, or corrected by one */
     bool unsaved;
 };
 

@@ -5,7 +5,7 @@
 #include "tuner/tune/ledger.h"
 #include "tuner/tune/trial_log.h"
 
-enum { RUNNERS_UP = 4 };
+enum { RUNNERS_UP = 4, FAILURES_PER_TILE = 4 };
 
 static cktune_status emulate(void *emulator, struct attempt *attempt, struct keeper *keeper,
                              struct verdict *out)
@@ -44,23 +44,48 @@ static cktune_status try_candidate(struct attempt *attempt, struct emulator_tria
     return standing == FAILED ? ledger_save(attempt) : status;
 }
 
-/* Makes a keeper of the best candidate that has these qualities, if there is one. */
+/* The kernels that have failed on one walk down the model's order, in this run or an earlier. */
+struct setbacks {
+    const struct candidate *candidates[MOST_FAILURES];
+    size_t count;
+};
+
+/* A tile that spills mostly does so with every pipeline, and each try takes seconds. */
+static bool is_tile_suspect(const struct setbacks *setbacks, const struct instance *instance)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < setbacks->count; i++)
+        count += setbacks->candidates[i]->instance.family == instance->family &&
+                 setbacks->candidates[i]->instance.tile == instance->tile;
+    return count >= FAILURES_PER_TILE;
+}
+
+static void note_setback(struct setbacks *setbacks, const struct candidate *candidate)
+{
+    for (size_t i = 0; i < setbacks->count; i++)
+        if (setbacks->candidates[i]->kernel == candidate->kernel)
+            return;
+    setbacks->candidates[setbacks->count++] = candidate;
+}
+
+/* Makes a keeper of the best candidate that has these qualities, if there is one. Those of suspect
+ * tiles come last. */
 static cktune_status keep_best(struct attempt *attempt, struct emulator_trials *emulator,
                                int qualities)
 {
-    const struct tuning *tuning = attempt->tuning;
-    size_t failures = 0;
-    for (size_t i = 0; i < attempt->candidates.count && failures < MOST_FAILURES; i++) {
-        const struct finding *finding = &attempt->findings[i];
-        if (finding->standing == SHUNNED ||
-            !attempt_has(attempt, &attempt->candidates.items[i].instance, qualities))
+    struct setbacks setbacks = {0};
+    size_t count = attempt->candidates.count;
+    for (size_t step = 0; step < 2 * count && setbacks.count < MOST_FAILURES; step++) {
+        size_t i = step % count;
+        const struct candidate *candidate = &attempt->candidates.items[i];
+        if (!attempt_has(attempt, &candidate->instance, qualities) ||
+            (step < count && is_tile_suspect(&setbacks, &candidate->instance)))
             continue;
-        bool fresh = finding->standing == UNTRIED;
-        if (fresh)
+        if (attempt->findings[i].standing == UNTRIED)
             TRY(try_candidate(attempt, emulator, i));
-        if (finding->standing == PASSED)
+        if (attempt->findings[i].standing == PASSED)
             break;
-        failures += fresh || !tuning->options->retune;
+        note_setback(&setbacks, candidate);
     }
     return CKTUNE_OK;
 }

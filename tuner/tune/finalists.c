@@ -1,9 +1,13 @@
 /* The final: the best few candidates and the stored winner are verified and timed again, side by
  * side, since the least of many quick times is partly luck. */
 #include "tuner/tune/finalists.h"
+
+#include "tuner/timing/timing.h"
 #include "tuner/tune/clock.h"
 #include "tuner/tune/ledger.h"
 #include "tuner/tune/trial_log.h"
+
+#include <math.h>
 
 enum { LEADERS = 5 };
 #define WITHIN_REACH 1.08 /* of the best time: a slower candidate will not win by timing again */
@@ -71,27 +75,66 @@ static cktune_status enter_finalists(struct attempt *attempt)
     return enter_incumbent(attempt);
 }
 
-/* Returns whether the finalist passed. */
-static bool take_result(struct attempt *attempt, struct keeper *keeper,
-                        const struct trial_result *result, double started_s)
+/* The finalist's index among the candidates. Their count if it is none, or is another build's. */
+static size_t candidate_of(const struct attempt *attempt, const struct keeper *keeper)
 {
-    bool passed = result->verdict.kind == OUTCOME_VERIFIED;
-    keeper->time_us = result->time_us;
-    keeper->spread_us = result->spread_us;
-    if (keeper->incumbent && !passed)
-        (void)snprintf(attempt->incumbent.failure, CAUSE_BYTES, "%s: %s",
-                       outcome_names[result->verdict.kind], result->verdict.message);
+    if (keeper->incumbent && attempt->incumbent.kernel.build != db_build(&attempt->tuning->run))
+        return attempt->candidates.count;
+    return candidates_find(&attempt->candidates, &keeper->instance);
+}
 
-    size_t index = candidates_find(&attempt->candidates, &keeper->instance);
-    if (index == attempt->candidates.count ||
-        (keeper->incumbent && attempt->incumbent.kernel.build != db_build(&attempt->tuning->run)))
-        return passed;
-    if (!passed)
-        attempt_fail_trial(attempt, index, &result->verdict);
-    else if (attempt->findings[index].standing != SHUNNED)
-        attempt_pass(attempt, index, result->time_us, result->spread_us);
+static void strike_out(struct attempt *attempt, const struct keeper *keeper,
+                       const struct verdict *verdict, double started_s)
+{
+    if (keeper->incumbent)
+        (void)snprintf(attempt->incumbent.failure, CAUSE_BYTES, "%s: %s",
+                       outcome_names[verdict->kind], verdict->message);
+    size_t index = candidate_of(attempt, keeper);
+    if (index == attempt->candidates.count)
+        return;
+    attempt_fail_trial(attempt, index, verdict);
     trial_log_write(attempt, index, "final", &keeper->compiled.resources, started_s);
-    return passed;
+}
+
+/* The median, over the finalists, of their time in the final over that in the search. A card that
+ * reaches its power limit only in the longer final is some 10% slower there. */
+static double drift(const struct attempt *attempt)
+{
+    double ratios[MOST_FINALISTS];
+    size_t count = 0;
+    for (size_t i = 0; i < attempt->keeper_count; i++) {
+        size_t index = candidate_of(attempt, &attempt->keepers[i]);
+        if (index < attempt->candidates.count && attempt->findings[index].standing == PASSED &&
+            !attempt->findings[index].settled)
+            ratios[count++] = attempt->keepers[i].time_us / attempt->findings[index].time_us;
+    }
+    return count > 0 ? timing_of_samples(ratios, count).time_us : 1;
+}
+
+/* Finalists get their new times. The rest are corrected by the drift, so that all of a problem's
+ * times compare, and none of them comes out ahead of the final's best. */
+static void settle_times(struct attempt *attempt, double started_s)
+{
+    double ratio = drift(attempt);
+    double best_us = INFINITY;
+    for (size_t i = 0; i < attempt->keeper_count; i++)
+        best_us = fmin(best_us, attempt->keepers[i].time_us);
+    for (size_t i = 0; i < attempt->candidates.count; i++) {
+        struct finding *finding = &attempt->findings[i];
+        if (finding->standing != PASSED)
+            continue;
+        double time_us = fmax(finding->time_us * (finding->settled ? 1 : ratio), best_us);
+        if (time_us != finding->time_us)
+            attempt_pass(attempt, i, time_us, finding->spread_us);
+    }
+    for (size_t i = 0; i < attempt->keeper_count; i++) {
+        const struct keeper *keeper = &attempt->keepers[i];
+        size_t index = candidate_of(attempt, keeper);
+        if (index == attempt->candidates.count || attempt->findings[index].standing == SHUNNED)
+            continue;
+        attempt_pass(attempt, index, keeper->time_us, keeper->spread_us);
+        trial_log_write(attempt, index, "final", &keeper->compiled.resources, started_s);
+    }
 }
 
 static cktune_status run_final(struct attempt *attempt, struct gpu_trials *trials, bool *all_passed)
@@ -108,12 +151,21 @@ static cktune_status run_final(struct attempt *attempt, struct gpu_trials *trial
 
     *all_passed = true;
     for (size_t i = 0; i < attempt->keeper_count; i++) {
+        struct keeper *keeper = &attempt->keepers[i];
+        const struct verdict *verdict = &results[i].verdict;
         /* That is no reason to strike a winner out. */
-        if (attempt->keepers[i].incumbent && results[i].verdict.kind == OUTCOME_NO_MEMORY)
+        if (keeper->incumbent && verdict->kind == OUTCOME_NO_MEMORY)
             return failure(CKTUNE_ERROR_MEMORY, "the stored winner cannot be timed again: %s",
-                           results[i].verdict.message);
-        *all_passed &= take_result(attempt, &attempt->keepers[i], &results[i], started_s);
+                           verdict->message);
+        keeper->time_us = results[i].time_us;
+        keeper->spread_us = results[i].spread_us;
+        if (verdict->kind != OUTCOME_VERIFIED) {
+            strike_out(attempt, keeper, verdict, started_s);
+            *all_passed = false;
+        }
     }
+    if (*all_passed)
+        settle_times(attempt, started_s);
     return CKTUNE_OK;
 }
 
@@ -184,7 +236,8 @@ static cktune_status time_general(void *trials, struct attempt *attempt, struct 
     struct trial_candidate trial = {keeper->instance, keeper->compiled.code,
                                     keeper->compiled.bytes};
     struct trial_result result;
-    TRY(gpu_trial(trials, attempt->problem, &trial, 0, &result));
+    double rival_us = attempt->keepers[0].time_us;
+    TRY(gpu_trial(trials, attempt->problem, &trial, rival_us, &result));
     keeper->time_us = result.time_us;
     keeper->spread_us = result.spread_us;
     *out = result.verdict;
@@ -194,12 +247,15 @@ static cktune_status time_general(void *trials, struct attempt *attempt, struct 
 cktune_status hold_final(struct attempt *attempt, struct gpu_trials *trials)
 {
     /* Each failure removes a finalist for good, and the final is held again without it. */
-    for (bool all_passed = false; !all_passed;) {
+    for (;;) {
+        bool all_passed = false;
+        TRY(enter_finalists(attempt));
+        TRY(run_final(attempt, trials, &all_passed));
+        if (all_passed)
+            break;
         while (attempt->keeper_count > 0)
             drop_keeper(attempt, 0);
         TRY(ledger_save(attempt));
-        TRY(enter_finalists(attempt));
-        TRY(run_final(attempt, trials, &all_passed));
     }
     settle_builds(attempt);
     drop_losers(attempt);

@@ -3,6 +3,7 @@
 
 #include "tuner/tune/clock.h"
 #include "tuner/tune/ledger.h"
+#include "tuner/tune/opening.h"
 #include "tuner/tune/trial_log.h"
 
 #include <math.h>
@@ -29,26 +30,6 @@ static void tell(struct hunt *hunt, size_t index)
     hunt->tried_kernels++;
     for (size_t i = 0; i < hunt->attempt.candidates.count; i++)
         hunt->kernel_tried[i] |= candidate_at(hunt, i)->kernel == candidate_at(hunt, index)->kernel;
-}
-
-static cktune_status open_search(struct hunt *hunt)
-{
-    const struct options *options = hunt->attempt.tuning->options;
-    size_t count = hunt->attempt.candidates.count;
-    int32_t(*points)[SPACE_AXES] = calloc(count, sizeof *points);
-    double *prior = calloc(count, sizeof *prior);
-    cktune_status status = points && prior ? CKTUNE_OK : out_of_memory();
-    for (size_t i = 0; i < count && status == CKTUNE_OK; i++) {
-        space_coordinates(&candidate_at(hunt, i)->instance, points[i]);
-        prior[i] = candidate_at(hunt, i)->estimate_us;
-    }
-    if (status == CKTUNE_OK)
-        status =
-            search_open(&(struct search_space){count, SPACE_AXES, points[0], prior},
-                        (enum strategy)options->strategy, (uint64_t)options->seed, &hunt->search);
-    free(points);
-    free(prior);
-    return status;
 }
 
 /* What an earlier run found counts against the budget, unless this one is to go on from there. */
@@ -78,7 +59,7 @@ cktune_status hunt_open(struct tuning *tuning, struct task *task, const struct b
     if (!out->kernel_states || !out->kernel_tried || !out->allowed)
         return out_of_memory();
     hunt_survey(out);
-    TRY(open_search(out));
+    TRY(opening_search(&out->attempt.candidates, tuning->options, &out->search));
     replay_findings(out);
     return CKTUNE_OK;
 }

@@ -106,8 +106,12 @@ static cktune_status recall_record(void *context, const struct db_record *record
 
 cktune_status ledger_recall(struct attempt *attempt)
 {
-    return walk(attempt->tuning, (struct db_filter){.problem = &attempt->task->stored},
-                recall_record, attempt);
+    TRY(walk(attempt->tuning, (struct db_filter){.problem = &attempt->task->stored}, recall_record,
+             attempt));
+    /* Without a winner, the run that took the times did not reach its final. */
+    for (size_t i = 0; attempt->incumbent.present && i < attempt->candidates.count; i++)
+        attempt->findings[i].settled = attempt->findings[i].standing == PASSED;
+    return CKTUNE_OK;
 }
 
 cktune_status ledger_read_incumbent(const struct attempt *attempt, struct compiled *out)

@@ -9,6 +9,7 @@
 #include "tuner/tune/finalists.h"
 #include "tuner/tune/hunt.h"
 #include "tuner/tune/ledger.h"
+#include "tuner/tune/opening.h"
 
 enum { TRIES_PER_QUALITY = 4 };
 #define WISHING_PERIOD_S 0.03
@@ -82,8 +83,13 @@ static cktune_status hunt_in_order(struct hunt *hunt)
 {
     /* A guided search must not choose most of a small budget before it has learned anything. */
     size_t longest = MOST_WISHES;
-    if (is_guided(hunt))
+    if (is_guided(hunt)) {
         longest = (size_t)smaller((int64_t)hunt->spending.most_candidates / 3 + 1, 48);
+        struct opening opening;
+        TRY(opening_choose(&hunt->attempt.candidates, hunt->attempt.tuning->options, &opening));
+        for (size_t i = 0; i < opening.count; i++)
+            queue_if_room(hunt, opening.indices[i]);
+    }
 
     while (has_time(hunt, 0)) {
         size_t index = 0;

@@ -1,14 +1,10 @@
 /* The code itself stays in the compile pool's cache: the supply only knows what is there. */
 #include "tuner/tune/supply.h"
 
-#include "src/numbers.h"
-#include "tuner/search/search.h"
 #include "tuner/tune/clock.h"
+#include "tuner/tune/opening.h"
 
 #include <stdlib.h>
-
-/* Of each coming problem. Beyond these, the search chooses better than the model. */
-enum { KERNELS_AHEAD = 32 };
 
 struct entry {
     uint64_t kernel;
@@ -20,11 +16,12 @@ struct wishes {
     size_t next, count;
 };
 
-/* A walk through the best candidates of the tasks that nobody has claimed. */
+/* A walk through the openings of the tasks that nobody has claimed. */
 struct outlook {
     pthread_mutex_t lock;
     size_t next_task;
     struct candidates candidates; /* of the task before that one */
+    struct opening opening;
     size_t next;
 };
 
@@ -46,53 +43,32 @@ struct supply {
 
 /* ---- What comes next ---- */
 
-static size_t kernels_ahead(const struct options *options)
-{
-    if (options->strategy == STRATEGY_RANDOM)
-        return 0;
-    if (options->budget.count)
-        return (size_t)smaller(options->budget.count / 3 + 1, KERNELS_AHEAD);
-    return options->strategy == STRATEGY_EXHAUSTIVE ? SIZE_MAX : KERNELS_AHEAD;
-}
-
-/* Keeps the best candidate of each of the first `most` kernels. */
-static void keep_first_kernels(struct candidates *candidates, size_t most)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < candidates->count && kept < most; i++) {
-        size_t same = 0;
-        while (same < kept && candidates->items[same].kernel != candidates->items[i].kernel)
-            same++;
-        if (same == kept)
-            candidates->items[kept++] = candidates->items[i];
-    }
-    candidates->count = kept;
-}
-
-/* False at the end of the list. A problem that cannot be listed is for its hunt to report. */
-static bool look_ahead(struct outlook *outlook, struct tuning *tuning, struct candidate *out)
+/* Leaves none for a problem that cannot be listed: that is for its hunt to report. */
+static void list_opening(struct outlook *outlook, const struct tuning *tuning, size_t task)
 {
     const struct options *options = tuning->options;
-    if (kernels_ahead(options) == 0)
-        return false;
+    if (candidates_list(&tuning->tasks[task].item->problem, tuning->target, options->settings,
+                        options->setting_count, &outlook->candidates) == CKTUNE_OK)
+        (void)opening_choose(&outlook->candidates, options, &outlook->opening);
+}
+
+/* False at the end of the list. */
+static bool look_ahead(struct outlook *outlook, struct tuning *tuning, struct candidate *out)
+{
     pthread_mutex_lock(&outlook->lock);
     bool more = true;
-    while (more && (outlook->next == outlook->candidates.count ||
+    while (more && (outlook->next == outlook->opening.count ||
                     tuning_first_waiting(tuning, outlook->next_task - 1) >= outlook->next_task)) {
         size_t task = tuning_first_waiting(tuning, outlook->next_task);
         candidates_free(&outlook->candidates);
-        outlook->next = 0;
+        outlook->next = outlook->opening.count = 0;
         outlook->next_task = task + 1;
         more = task < tuning->task_count;
-        if (more) {
-            bool listed = candidates_list(&tuning->tasks[task].item->problem, tuning->target,
-                                          options->settings, options->setting_count,
-                                          &outlook->candidates) == CKTUNE_OK;
-            keep_first_kernels(&outlook->candidates, listed ? kernels_ahead(options) : 0);
-        }
+        if (more)
+            list_opening(outlook, tuning, task);
     }
     if (more)
-        *out = outlook->candidates.items[outlook->next++];
+        *out = outlook->candidates.items[outlook->opening.indices[outlook->next++]];
     pthread_mutex_unlock(&outlook->lock);
     return more;
 }

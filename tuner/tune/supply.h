@@ -1,6 +1,6 @@
 /* The supply of compiled kernels for a run on GPUs, and the threads that keep every core adding to
  * it. A free core takes what a hunt wishes for most at that moment. If none wishes for anything, it
- * takes the model's choices for the problems that come next. Any thread may call these. */
+ * takes the openings of the problems that come next. Any thread may call these. */
 #pragma once
 
 #include "tuner/tune/candidates.h"

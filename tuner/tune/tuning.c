@@ -80,6 +80,26 @@ void tuning_warn(struct tuning *tuning, const struct task *task)
     pthread_mutex_unlock(&tuning->lock);
 }
 
+bool tuning_lacks_general(struct tuning *tuning, const struct task *task)
+{
+    bool failed = false;
+    pthread_mutex_lock(&tuning->lock);
+    for (size_t i = 0; i < tuning->next_task; i++)
+        failed |=
+            tuning->tasks[i].general_failed && tuning->tasks[i].stored.kind == task->stored.kind;
+    pthread_mutex_unlock(&tuning->lock);
+    return failed;
+}
+
+void tuning_give_up_general(struct tuning *tuning, struct task *task)
+{
+    pthread_mutex_lock(&tuning->lock);
+    task->general_failed = true;
+    pthread_mutex_unlock(&tuning->lock);
+    set_message("the kernel for any sizes is not stored: %s", cktune_message());
+    tuning_warn(tuning, task);
+}
+
 /* Half of the time goes by weight and half evenly, or the heaviest would leave the rest nothing. */
 double tuning_share_s(struct tuning *tuning, const struct task *task)
 {
@@ -135,7 +155,6 @@ static void catch_signals(struct sigaction *former)
         if (former[i].sa_handler != SIG_IGN)
             sigaction(ending_signals[i], &action, NULL);
     }
-    (void)signal(SIGXFSZ, SIG_IGN); /* a write past the limit then fails like one to a full disk */
 }
 
 /* The workers end with this process. */

@@ -30,6 +30,8 @@ struct task {
     cktune_verified verified;
     bool outdone; /* another stored record stays the winner */
     size_t tried;
+
+    bool general_failed; /* the kernel for any sizes did, on this problem */
 };
 
 struct tuning {
@@ -86,6 +88,10 @@ struct compile_request tuning_request(const struct tuning *tuning, const struct 
 
 /* Ends a claimed task: as done, or as failed with cktune_message(). */
 void tuning_settle(struct tuning *tuning, struct task *task, cktune_status status);
+
+/* Whether the kernel for any sizes has failed in this run, on a problem of the task's kind. */
+bool tuning_lacks_general(struct tuning *tuning, const struct task *task);
+void tuning_give_up_general(struct tuning *tuning, struct task *task);
 
 /* The seconds of --total-budget that fall to a task which starts now. Call it once for each. */
 double tuning_share_s(struct tuning *tuning, const struct task *task);

@@ -3,6 +3,7 @@
 #include "tuner/tune/ledger.h"
 #include "tuner/tune/trial_log.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -96,6 +97,7 @@ cktune_status tuning_open(const struct options *options, const struct workload *
                            .stored_target = stored_target(&workload->target, basis),
                            .db_lock = PTHREAD_MUTEX_INITIALIZER,
                            .lock = PTHREAD_MUTEX_INITIALIZER};
+    (void)signal(SIGXFSZ, SIG_IGN); /* a write past the limit then fails like one to a full disk */
     TRY(name_search(options, &out->search));
     TRY(make_tasks(out, mine));
 
@@ -104,13 +106,18 @@ cktune_status tuning_open(const struct options *options, const struct workload *
     for (size_t i = 0; out->db && !options->retune && i < out->task_count; i++)
         TRY(ledger_find_finished(out, &out->tasks[i]));
 
+    bool new_log = false;
     if (tuning_count(out, TASK_WAITING) > 0) {
         TRY(compile_pool_open((int)options->jobs, &out->pool));
         TRY(describe_run(out));
+        new_log = options->trials && access(options->trials, F_OK) != 0;
         if (options->trials)
             TRY(trial_log_open(options->trials, &out->trials));
     }
-    return out->db ? CKTUNE_OK : db_open(path, DB_CREATE, &out->db);
+    cktune_status status = out->db ? CKTUNE_OK : db_open(path, DB_CREATE, &out->db);
+    if (status != CKTUNE_OK && new_log)
+        (void)unlink(options->trials);
+    return status;
 }
 
 void tuning_close(struct tuning *tuning)
