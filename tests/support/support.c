@@ -89,3 +89,14 @@ void outcome_free(struct outcome *outcome)
     free(outcome->out);
     free(outcome->err);
 }
+
+void assert_run(const char *command, int status, const char *out, const char *err)
+{
+    struct outcome outcome = run("%s", command);
+    if (outcome.status != status || !strstr(outcome.out, out) || !strstr(outcome.err, err)) {
+        (void)fprintf(stderr, "%s\n%s%s", command, outcome.out, outcome.err);
+        fail_msg("that ended with %d; it should end with %d, and print \"%s\" and \"%s\"",
+                 outcome.status, status, out, err);
+    }
+    outcome_free(&outcome);
+}

@@ -41,3 +41,6 @@ struct outcome {
 /* Runs a shell command in the scratch folder, with the built `cktune` first on the path. */
 __attribute__((format(printf, 1, 2))) struct outcome run(const char *format, ...);
 void outcome_free(struct outcome *outcome);
+
+/* Runs the command. `out` and `err` are parts of what it must print. */
+void assert_run(const char *command, int status, const char *out, const char *err);

@@ -6,10 +6,12 @@
  *     SIMULATED_COMPILE_MS  that a kernel takes to compile
  *     SIMULATED_TRIAL_MS    that a trial takes
  *     SIMULATED_NOISE       percent by which a time may be off: a quick one, ten times as much
+ *     SIMULATED_THROTTLE    percent by which everything is slower in a final
  *     SIMULATED_FAILURE     "KIND=PART": instances whose string has PART end as KIND, which is one
  *                           of outcome_names[]; or `compiler`, and PART is of their source
  *     SIMULATED_MOST_M      a problem with a larger m does not fit in the GPU
- *     SIMULATED_LOG         a file that gets a line for each compile and trial */
+ *     SIMULATED_LOG         a file that gets a line for each compile (with its input type), trial
+ *                           and finalist (with its GPU and instance) */
 #include "src/model.h"
 #include "tuner/random.h"
 #include "tuner/trial/trial.h"
@@ -19,6 +21,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 /* The linker's --wrap sends each call of `name` here. */
@@ -62,8 +65,15 @@ static void log_event(const char *event, int ordinal, const char *subject)
     FILE *file = path ? fopen(path, "ae") : NULL;
     if (!file)
         return;
-    (void)fprintf(file, "%s %d %.4f %s\n", event, ordinal, now_s(), subject);
+    (void)fprintf(file, "%s %d %.*s\n", event, ordinal, (int)strcspn(subject, "\n"), subject);
     (void)fclose(file);
+}
+
+/* SQLite's commits need not wait for the disk here: what is written outlives a kill. */
+__attribute__((visibility("default"))) int fdatasync(int fildes)
+{
+    (void)fildes;
+    return 0;
 }
 
 /* ---- GPUs ---- */
@@ -105,7 +115,7 @@ static double done_s(const struct compile_request *request, bool begin)
     if (begin && !cache.units[at].hash) {
         double seconds = 1e-3 * (double)setting("SIMULATED_COMPILE_MS");
         cache.units[at] = (struct unit){hash, now_s() + seconds};
-        log_event("compile", 0, "");
+        log_event("compile", 0, strstr(request->source, "INPUT_TYPE"));
     }
     double result = cache.units[at].done_s;
     pthread_mutex_unlock(&cache.lock);
@@ -184,6 +194,7 @@ static struct trial_result time_once(struct gpu_trials *trials, const cktune_pro
     double true_us = model_time_us(instance, problem, &trials->gpu.target) *
                      (1 + 0.5 * quirk(&instance->tile, sizeof instance->tile) +
                       0.05 * quirk(instance, sizeof *instance));
+    true_us *= 1 + (final ? 0.01 * (double)setting("SIMULATED_THROTTLE") : 0);
     double noise = (final ? 0.01 : 0.1) * (double)setting("SIMULATED_NOISE");
     result.time_us = true_us * (1 + noise * (random_below(&trials->random, 2001) / 1000.0 - 1));
     result.spread_us = true_us * noise;
