@@ -1,0 +1,125 @@
+/* What twins keep of a problem, and how small they get. */
+#include "tests/support/emulate.h"
+#include "tuner/lists/lists.h"
+#include "tuner/trial/twin.h"
+
+#define LISTS SOURCE_FOLDER "/tools/bench/problems/"
+
+static struct twins twins_of(const char *architecture, const char *settings,
+                             const cktune_problem *problem)
+{
+    struct target target;
+    struct instance instance;
+    struct twins twins;
+    assert_ok(target_make(architecture, 0, NULL, &target));
+    assert_ok(pick_instance(problem, &target, settings, &instance));
+    assert_ok(twins_make(problem, &instance, &target, &twins));
+
+    struct instance kernel = instance_kernel(&instance);
+    for (const struct twin *twin = twins.of; twin < twins.of + twins.count; twin++) {
+        struct instance its_kernel = instance_kernel(&twin->instance);
+        assert_memory_equal(&its_kernel, &kernel, sizeof kernel);
+        assert_null(instance_rejection(&twin->instance, &twin->problem, &twin->target));
+        assert_int_equal(launch_needs(&twin->instance, &twin->problem, &twin->target).n_splits,
+                         launch_needs(&instance, problem, &target).n_splits);
+    }
+    assert_int_equal(twins.of[0].instance.split_k, instance.split_k);
+    return twins;
+}
+
+static void assert_twin_is(const char *settings, const char *key, const char *expected)
+{
+    cktune_problem problem = problem_of(key);
+    struct twins twins = twins_of("gfx950", settings, &problem);
+    char found[512];
+    problem_key(&twins.of[0].problem, found, sizeof found);
+    assert_string_equal(found, expected);
+    twins_free(&twins);
+    problem_free(&problem);
+}
+
+#define TILE "tile=64x64x64 pipeline=v1 split_k=1 persistent=0"
+#define BATCHED "op=batched_gemm dtype=bf16 layout=rcr "
+
+static void remainders_and_gaps_stay(void **state)
+{
+    (void)state;
+    assert_twin_is(TILE, "op=gemm dtype=bf16 layout=rcr m=6401 n=6402 k=6403 lda=6406",
+                   "op=gemm dtype=bf16 layout=rcr m=65 n=66 k=259 lda=262");
+    assert_twin_is(TILE, BATCHED "batch=50 m=640 n=640 k=640 stride_b=0 stride_c=409608",
+                   BATCHED "batch=3 m=128 n=128 k=320 stride_b=0 stride_c=16392");
+    assert_twin_is(TILE, BATCHED "batch=50 m=64 n=640 k=64 ldc=32000 stride_c=640",
+                   BATCHED "batch=3 m=64 n=128 k=64 ldc=768 stride_c=128");
+    assert_twin_is(TILE, "op=grouped_gemm dtype=bf16 layout=rcr m=0|641|0|0|2|3|4|5 n=64 k=64",
+                   "op=grouped_gemm dtype=bf16 layout=rcr m=0|65|0|2|3|4 n=64 k=64");
+}
+
+static void a_small_problem_is_its_own_twin(void **state)
+{
+    (void)state;
+    const char *key = "op=gemm dtype=bf16 layout=rcr m=5 n=70 k=100 ldc=72";
+    assert_twin_is(TILE, key, key);
+}
+
+static void a_persistent_block_takes_several_tiles(void **state)
+{
+    (void)state;
+    struct emulator_counters counters;
+    assert_verifies(&(struct emulation){
+        "gfx942", NULL, "tile=64x64x64 pipeline=v1 split_k=1 persistent=1 reduction=none",
+        .key = "op=gemm dtype=bf16 layout=rcr m=8192 n=8192 k=8192", .twin = true,
+        .counters = &counters});
+    int64_t tiles = counters.multiplies / (64 * 64 * 64 * 5);
+    assert_true(2 * tiles > 3 * counters.blocks);
+}
+
+static void many_splits_get_a_second_twin_that_is_deep(void **state)
+{
+    (void)state;
+    cktune_problem problem = problem_of("op=gemm dtype=bf16 layout=rcr m=64 n=64 k=640000");
+    struct twins twins =
+        twins_of("gfx950", "tile=64x64x64 pipeline=v2 stages=4 split_k=32", &problem);
+    assert_int_equal(twins.count, 2);
+    assert_in_range(twins.of[0].problem.k, 33 * 64, 64 * 64);
+    assert_true(twins.of[1].problem.k / twins.of[1].instance.split_k > 2 * 4 * 64);
+    twins_free(&twins);
+}
+
+static void every_benchmark_has_small_twins(void **state)
+{
+    (void)state;
+    static const char *const chips[] = {"gfx950", "sm_90"};
+    static const struct {
+        const char *path, *settings;
+    } lists[] = {{LISTS "gemm.csv", ""},
+                 {LISTS "gemm_variants.csv", ""},
+                 {LISTS "conv.csv", ""},
+                 {LISTS "split_n.csv", "max_tensor_bytes=16M"}};
+    for (size_t i = 0; i < COUNT_OF(lists) * COUNT_OF(chips); i++) {
+        struct problem_list list;
+        assert_ok(list_read(&lists[i / 2].path, 1, &(struct list_options){0}, &list));
+        for (size_t row = 0; row < list.count; row++) {
+            struct twins twins =
+                twins_of(chips[i % 2], lists[i / 2].settings, &list.items[row].problem);
+            for (size_t j = 0; j < twins.count; j++)
+                if (problem_flops(&twins.of[j].problem) > 6e9)
+                    fail_msg("%s:%d has a twin of %g flops on %s", lists[i / 2].path,
+                             (int)list.items[row].line, problem_flops(&twins.of[j].problem),
+                             chips[i % 2]);
+            twins_free(&twins);
+        }
+        list_free(&list);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(remainders_and_gaps_stay),
+        cmocka_unit_test(a_small_problem_is_its_own_twin),
+        cmocka_unit_test(a_persistent_block_takes_several_tiles),
+        cmocka_unit_test(many_splits_get_a_second_twin_that_is_deep),
+        cmocka_unit_test(every_benchmark_has_small_twins),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
