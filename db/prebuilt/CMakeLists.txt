@@ -1,6 +1,7 @@
 # The target `prebuilt` compiles the records of this folder into share/cktune/ARCH.db, where the
 # library looks for them; `prebuilt_ARCH` does one architecture. Both need that architecture's
 # compiler and take minutes, so neither is part of `all`.
+include(GNUInstallDirs)
 set(folder ${PROJECT_BINARY_DIR}/share/cktune)
 file(GLOB texts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *-*.txt)
 list(TRANSFORM texts REPLACE "-.*" "" OUTPUT_VARIABLE architectures)
