@@ -10,16 +10,10 @@ list(REMOVE_DUPLICATES architectures)
 add_custom_target(prebuilt)
 foreach(arch ${architectures})
   file(GLOB own ${arch}-*.txt)
-  set(imports "")
-  foreach(text ${own})
-    list(APPEND imports COMMAND cktune_program db import ${arch}.db ${text})
-  endforeach()
   add_custom_command(OUTPUT ${folder}/${arch}.db
-    COMMAND ${CMAKE_COMMAND} -E rm -f ${arch}.db
-    ${imports}
-    COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
-    COMMAND cktune_program db pack ${arch}.db ${folder}/${arch}.db
-    DEPENDS cktune_program ${own} USES_TERMINAL VERBATIM)
+    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:cktune_program> "-DTEXTS=${own}"
+      -DOUTPUT=${folder}/${arch}.db -P ${CMAKE_CURRENT_SOURCE_DIR}/build.cmake
+    DEPENDS cktune_program build.cmake ${own} USES_TERMINAL VERBATIM)
   add_custom_target(prebuilt_${arch} DEPENDS ${folder}/${arch}.db)
   add_dependencies(prebuilt prebuilt_${arch})
   install(FILES ${folder}/${arch}.db DESTINATION ${CMAKE_INSTALL_DATADIR}/cktune OPTIONAL)

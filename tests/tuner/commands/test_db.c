@@ -6,17 +6,6 @@
 
 #define LOOKUP "cktune lookup --arch gfx950 --problems list.csv --format csv"
 
-/* `out` and `err` are parts of what the command must print. */
-static __attribute__((noinline)) void expect(const char *command, int status, const char *out, const char *err)
-{
-    struct outcome outcome = run("%s", command);
-    if (outcome.status != status)
-        fail_msg("`%s` ended with %d: %s%s", command, outcome.status, outcome.out, outcome.err);
-    assert_contains(outcome.out, out);
-    assert_contains(outcome.err, err);
-    outcome_free(&outcome);
-}
-
 static int prepare(void **state)
 {
     (void)state;
@@ -38,21 +27,21 @@ static int prepare(void **state)
 static void lookup_names_each_match(void **state)
 {
     (void)state;
-    expect(LOOKUP " --db small.db | awk -F, '{ print $(NF - 3), $(NF - 2), $NF }'", 0,
+    assert_run(LOOKUP " --db small.db | awk -F, '{ print $(NF - 3), $(NF - 2), $NF }'", 0,
            "basis verified match\nestimated emulated exact\nestimated emulated nearest\n"
            "estimated emulated fallback\n",
            "");
-    expect("CKTUNE_DB=small.db " LOOKUP " --db measured.db", 1, ",,,,,,none\n", "list.csv:4: ");
-    expect(LOOKUP " --db measured.db | grep exact", 0, ",card,", "");
-    expect("CKTUNE_DB=measured.db:small.db " LOOKUP, 0, ",12.346,measured,device,1,exact\n", "");
+    assert_run("CKTUNE_DB=small.db " LOOKUP " --db measured.db", 1, ",,,,,,none\n", "list.csv:4: ");
+    assert_run(LOOKUP " --db measured.db | grep exact", 0, ",card,", "");
+    assert_run("CKTUNE_DB=measured.db:small.db " LOOKUP, 0, ",12.346,measured,device,1,exact\n", "");
 }
 
 static void the_examples_look_a_problem_up_with_no_gpu(void **state)
 {
     (void)state;
-    expect("cktune-example -d small.db 17 4096 4096", 0, "exact match", "");
-    expect("manual_program small.db", 0, "family=", "");
-    expect("cktune-example -d missing.db", 1, "", "cannot open missing.db");
+    assert_run("cktune-example -d small.db 17 4096 4096", 0, "exact match", "");
+    assert_run("manual_program small.db", 0, "family=", "");
+    assert_run("cktune-example -d missing.db", 1, "", "cannot open missing.db");
 }
 
 static void bad_input_gets_one_line_and_changes_nothing(void **state)
@@ -98,19 +87,19 @@ static void bad_input_gets_one_line_and_changes_nothing(void **state)
 static void check_finds_an_altered_kernel_and_merge_takes_none_of_it(void **state)
 {
     (void)state;
-    expect("cktune db check small.db && cp small.db altered.db", 0, "ok", "");
+    assert_run("cktune db check small.db && cp small.db altered.db", 0, "ok", "");
     assert_query("altered.db", "UPDATE code_objects SET code = code || 'x' WHERE kernel = 2", "");
-    expect("cktune db check altered.db", 1, "", "wrong checksum");
-    expect("cktune db merge spoiled.db measured.db altered.db", 2, "", "wrong checksum");
-    expect("ls spoiled*", 2, "", "");
+    assert_run("cktune db check altered.db", 1, "", "wrong checksum");
+    assert_run("cktune db merge spoiled.db measured.db altered.db", 2, "", "wrong checksum");
+    assert_run("ls spoiled*", 2, "", "");
 }
 
 static void a_merged_measurement_beats_an_estimate_and_a_repeat_changes_no_byte(void **state)
 {
     (void)state;
-    expect("cktune db merge both.db measured.db small.db && " LOOKUP " --db both.db", 0,
+    assert_run("cktune db merge both.db measured.db small.db && " LOOKUP " --db both.db", 0,
            "measured,device,1,exact", "");
-    expect("cp both.db once.db && cktune db merge both.db small.db both.db measured.db &&"
+    assert_run("cp both.db once.db && cktune db merge both.db small.db both.db measured.db &&"
            "cmp both.db once.db",
            0, "", "");
 }
@@ -123,13 +112,13 @@ static void diff_fails_for_what_got_slower_or_went(void **state)
                                 plain_winner("r", "a", 1)};
     make_database("before.db", before, COUNT_OF(before));
     make_database("after.db", after, COUNT_OF(after));
-    expect("cktune db diff before.db after.db --format csv", 1,
+    assert_run("cktune db diff before.db after.db --format csv", 1,
            "\nslower,10.0,100.000,110.000,estimated,gfx950,256,,p,a,b\n"
            "faster,-50.0,100.000,50.000,estimated,gfx950,256,,q,a,a\nadded,",
            "1 slower, 1 faster, 0 removed, 1 added");
-    expect("cktune db diff before.db after.db --threshold 11", 0, "faster", "0 slower");
-    expect("cktune db diff after.db before.db --threshold 200", 1, "removed", "1 removed");
-    expect("cktune db diff before.db before.db --threshold 0", 0, "", "2 within 0%");
+    assert_run("cktune db diff before.db after.db --threshold 11", 0, "faster", "0 slower");
+    assert_run("cktune db diff after.db before.db --threshold 200", 1, "removed", "1 removed");
+    assert_run("cktune db diff before.db before.db --threshold 0", 0, "", "2 within 0%");
 }
 
 static void exported_text_is_sorted_with_a_line_for_each_record(void **state)
@@ -137,7 +126,7 @@ static void exported_text_is_sorted_with_a_line_for_each_record(void **state)
     (void)state;
     cktune_problem problem = gemm_of(17, 4096, 4096);
     stock("units.db", &(struct stock){problem, general_of(&problem), .compute_units = 32});
-    expect("cktune db merge all.db units.db small.db measured.db && cktune db export all.db > all.txt"
+    assert_run("cktune db merge all.db units.db small.db measured.db && cktune db export all.db > all.txt"
            "&& LC_ALL=C sort -c all.txt && grep -vc '^[#@]' all.txt",
            0, "8\n", "");
 }
@@ -145,18 +134,18 @@ static void exported_text_is_sorted_with_a_line_for_each_record(void **state)
 static void import_compiles_and_marks_records_of_another_source_as_old(void **state)
 {
     (void)state;
-    expect("cktune db export measured.db > one.txt && cktune db import imported.db one.txt", 0,
+    assert_run("cktune db export measured.db > one.txt && cktune db import imported.db one.txt", 0,
            "2 records and 1 kernels", "1 records are old");
-    expect("cktune db export imported.db | sed 's/,old\\t/\\t/' | cmp - one.txt", 0, "", "");
-    expect(LOOKUP " --db imported.db", 1, ",12.346,measured,emulated,1,exact\n", "");
+    assert_run("cktune db export imported.db | sed 's/,old\\t/\\t/' | cmp - one.txt", 0, "", "");
+    assert_run(LOOKUP " --db imported.db", 1, ",12.346,measured,emulated,1,exact\n", "");
     assert_query("imported.db", "SELECT length(code) > 1000 FROM code_objects", "1\n");
-    expect("cktune db rebuild imported.db", 0, "0 kernels rebuilt, 1 were current", "");
+    assert_run("cktune db rebuild imported.db", 0, "0 kernels rebuilt, 1 were current", "");
 }
 
 static void import_leaves_out_what_this_version_cannot_serve(void **state)
 {
     (void)state;
-    expect("cktune db export measured.db | sed '/winner/!s/portable/future/' |"
+    assert_run("cktune db export measured.db | sed '/winner/!s/portable/future/' |"
            "cktune db import partial.db -",
            1, "imported 1 records", "left out");
 }
@@ -164,19 +153,19 @@ static void import_leaves_out_what_this_version_cannot_serve(void **state)
 static void info_names_older_records_and_rebuild_marks_them_as_old(void **state)
 {
     (void)state;
-    expect("cp measured.db upgraded.db && cktune db info upgraded.db --format csv", 0,
+    assert_run("cp measured.db upgraded.db && cktune db info upgraded.db --format csv", 0,
            "\ngfx950,256,card,measured,1,2,1,0,1,older,a source,a compiler\n",
            "older kernel source: gfx950 op=gemm dtype=bf16 layout=rcr m=17 n=4096 k=4096\n");
-    expect(LOOKUP " --db upgraded.db", 1, "measured,device,1,exact", "");
-    expect("cktune db rebuild upgraded.db && cktune db check upgraded.db", 0, "1 kernels rebuilt", "");
-    expect(LOOKUP " --db upgraded.db", 1, "measured,emulated,1,exact", "");
+    assert_run(LOOKUP " --db upgraded.db", 1, "measured,device,1,exact", "");
+    assert_run("cktune db rebuild upgraded.db && cktune db check upgraded.db", 0, "1 kernels rebuilt", "");
+    assert_run(LOOKUP " --db upgraded.db", 1, "measured,emulated,1,exact", "");
     assert_query("upgraded.db", "SELECT length(code) > 1000 FROM code_objects", "1\n");
 }
 
 static void a_packed_database_is_read_only_and_serves_the_same(void **state)
 {
     (void)state;
-    expect("cktune db merge whole.db small.db measured.db && cktune db pack whole.db packed.db &&"
+    assert_run("cktune db merge whole.db small.db measured.db && cktune db pack whole.db packed.db &&"
            "cktune db pack whole.db packed.db && cktune db check packed.db &&"
            LOOKUP " --db whole.db > whole.csv && " LOOKUP " --db packed.db | cmp - whole.csv &&"
            "stat -c %a packed.db*",
@@ -197,8 +186,8 @@ static void max_kernels_keeps_the_set_that_loses_least_and_reports_the_loss(void
         stock("many.db", &(struct stock){problems[p], general_of(problems), .model = "card",
                                          .time_us = 1000, .general = true});
     }
-    expect("cktune db pack many.db few.db --max-kernels 3", 0, "0.0% in the geometric mean", "");
-    expect("cktune db pack many.db few.db --max-kernels 2", 0,
+    assert_run("cktune db pack many.db few.db --max-kernels 3", 0, "0.0% in the geometric mean", "");
+    assert_run("cktune db pack many.db few.db --max-kernels 2", 0,
            "15.4% in the geometric mean, 21.0% at worst", "");
     assert_query("few.db", "SELECT time_us FROM records ORDER BY 1", "110.0\n121.0\n1000.0\n1000.0\n");
     struct client client = client_open("few.db", 0, NULL);

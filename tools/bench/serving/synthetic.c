@@ -12,11 +12,11 @@
 
 enum { SAMPLED_PROBLEMS = 64, CHOICES_EACH = 4, CODE_BYTES = 32 << 10 };
 
-/* As in a server's list: 1,024 weights, each with counts of tokens from 1 to 16,384. */
+/* As in a server's list: 1,024 weights, each with counts of tokens from 1 to about 15,000. */
 cktune_problem synthetic_problem(uint64_t index)
 {
     uint64_t weight = index * 421 % 1024, step = index / 1024 * 397 % 1024;
-    int64_t m = (int64_t)(step / 4 + exp2((double)step / 73));
+    int64_t m = (int64_t)step + (int64_t)(exp2((double)step / 74));
     int64_t n = 256 * (int64_t)(1 + weight % 32 * (weight % 32 + 7) / 8 + weight % 32);
     int64_t k = 512 * (int64_t)(1 + weight / 32);
     cktune_problem problem = cktune_gemm(CKTUNE_BF16, m, n, k);
