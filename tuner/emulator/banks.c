@@ -51,13 +51,16 @@ static int phase_conflicts(const uint32_t *addresses, uint64_t lanes, int width,
 {
     int shift = __builtin_ctz((unsigned)width), cycles = 1;
     uint32_t column_mask = (uint32_t)(banks * BANK_BYTES >> shift) - 1;
-    uint64_t columns = 0, shared_columns = 0;
+    uint32_t columns = 0, differences = 0, first_rows[HALF_WAVE];
     FOR_EACH_LANE (lane, lanes) {
-        uint64_t column = UINT64_C(1) << (addresses[lane] >> shift & column_mask);
-        shared_columns |= columns & column;
-        columns |= column;
+        uint32_t row = addresses[lane] >> shift, column = row & column_mask;
+        if (columns >> column & 1)
+            differences |= first_rows[column] ^ row;
+        else
+            first_rows[column] = row;
+        columns |= 1U << column;
     }
-    if (!shared_columns)
+    if (!differences)
         return 0;
 
     uint32_t rows[HALF_WAVE][HALF_WAVE];

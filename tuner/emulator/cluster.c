@@ -23,7 +23,8 @@ static void complete_if_all_arrived(struct cluster *cluster)
     cluster->phases++;
 }
 
-void emulate_cluster_arrive(struct machine *machine, const struct site *site, int releases)
+VECTORIZED void emulate_cluster_arrive(struct machine *machine, const struct site *site,
+                                       int releases)
 {
     struct wave *wave = enter(machine, site);
     struct cluster *cluster = &machine->cluster;
@@ -49,7 +50,9 @@ void emulate_cluster_wait(struct machine *machine, const struct site *site)
         machine_fault(machine, "waits at the cluster's barrier without having arrived");
     while (cluster->phases < lane->cluster_waits)
         lane_watch(machine, &cluster->phases);
-    clock_join(wave->clock, cluster->passed, cluster->tracks);
+    if (wave->cluster_phases < cluster->phases)
+        clock_join(wave->clock, cluster->passed, cluster->tracks);
+    wave->cluster_phases = cluster->phases;
 }
 
 void cluster_lane_ended(struct machine *machine)

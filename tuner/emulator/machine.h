@@ -14,7 +14,7 @@
 #define MOST_LANES 64
 #define MOST_THREADS 1024
 #define MOST_CLUSTER_BLOCKS 16
-#define MOST_MBARRIERS 128
+#define MOST_MBARRIERS 64
 #define NAMED_BARRIERS 16
 #define WARP_LANES 32
 #define WARPGROUP_WARPS 4
@@ -72,6 +72,7 @@ struct wave {
     const struct meeting *sole_meeting;      /* if all those lanes are known to be at one */
     bool held;                               /* at a barrier */
     int32_t direct_loads;
+    int32_t cluster_phases; /* that its clock knows of */
     int32_t wgmma_groups;
     bool wgmma_fenced;
     struct accumulator *accumulators;
@@ -90,8 +91,8 @@ struct block {
     int rank;
     struct wave *waves;
     int live_waves;
-    uint8_t *shared;
-    struct granule *granules;
+    struct granule *granules; /* its shared memory */
+    bool *used_granules;
     struct barrier barriers[NAMED_BARRIERS];
     struct mbarrier *mbarriers[MOST_MBARRIERS];
     int mbarrier_count;
@@ -204,7 +205,8 @@ void machine_stop(struct machine *machine);
 /* Runs the launch that the machine describes. */
 cktune_status machine_run(struct machine *machine);
 
-/* Zeroed, and aligned to 64. */
+/* Aligned to 64. What is taken is zeroed, and what is reserved is not. */
+void *arena_reserve(struct machine *machine, struct arena *arena, size_t bytes);
 void *arena_take(struct machine *machine, struct arena *arena, size_t bytes);
 struct clock *clock_make(struct machine *machine);
 

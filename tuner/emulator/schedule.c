@@ -37,13 +37,18 @@ void machine_stop(struct machine *machine)
         (void)munmap(machine->cluster_arena.bytes, ARENA_BYTES);
 }
 
-void *arena_take(struct machine *machine, struct arena *arena, size_t bytes)
+void *arena_reserve(struct machine *machine, struct arena *arena, size_t bytes)
 {
     if (bytes > ARENA_BYTES - arena->used)
         machine_fault(machine, "the launch is too large to emulate");
-    void *taken = memset(arena->bytes + arena->used, 0, bytes);
+    void *start = arena->bytes + arena->used;
     arena->used += (size_t)round_up((int64_t)bytes, 64);
-    return taken;
+    return start;
+}
+
+void *arena_take(struct machine *machine, struct arena *arena, size_t bytes)
+{
+    return memset(arena_reserve(machine, arena, bytes), 0, bytes);
 }
 
 struct clock *clock_make(struct machine *machine)

@@ -13,7 +13,9 @@ struct access {
     int32_t site;   /* its distance from the kernel's record, in the same code object */
 };
 
+/* One line of the host's cache. It is set up at its first use, as most blocks use few. */
 struct granule {
+    uint8_t bytes[GRANULE_BYTES];
     struct access write, reads[KEPT_READS];
 };
 
@@ -25,7 +27,7 @@ static uint32_t shared_start(const struct machine *machine)
 unsigned emulate_shared_memory(struct machine *machine, const struct site *site, int bytes)
 {
     struct cluster *cluster = &machine->cluster;
-    if (enter(machine, site)->block->shared)
+    if (enter(machine, site)->block->granules)
         return shared_start(machine);
     if (machine->set & SETS_NVIDIA && bytes > machine->grid.dynamic_shared_bytes)
         machine_fault(machine, "needs %d bytes of dynamic shared memory, and the launch gives %d",
@@ -37,10 +39,9 @@ unsigned emulate_shared_memory(struct machine *machine, const struct site *site,
     cluster->shared_bytes = (uint32_t)bytes;
     for (int rank = 0; rank < machine->grid.cluster_blocks; rank++) {
         struct block *block = &cluster->blocks[rank];
-        block->shared = arena_take(machine, &machine->cluster_arena, (size_t)bytes);
-        memset(block->shared, EMULATOR_POISON, (size_t)bytes);
+        block->used_granules = arena_take(machine, &machine->cluster_arena, granules);
         block->granules =
-            arena_take(machine, &machine->cluster_arena, granules * sizeof *block->granules);
+            arena_reserve(machine, &machine->cluster_arena, granules * sizeof *block->granules);
     }
     return shared_start(machine);
 }
@@ -129,6 +130,11 @@ uint8_t *shared_access(struct machine *machine, struct block *block, uint32_t ad
         machine_fault(machine, "misaligned: %u bytes at byte %u of shared memory", bytes, offset);
 
     struct granule *granule = &block->granules[offset / GRANULE_BYTES];
+    if (!block->used_granules[offset / GRANULE_BYTES]) {
+        block->used_granules[offset / GRANULE_BYTES] = true;
+        *granule = (struct granule){0};
+        memset(granule->bytes, EMULATOR_POISON, GRANULE_BYTES);
+    }
     struct access now = {event.time, (uint16_t)event.track,
                          (uint16_t)(((1U << bytes) - 1) << offset % GRANULE_BYTES),
                          (int32_t)((intptr_t)machine->lane->site - (intptr_t)machine->kernel)};
@@ -136,7 +142,7 @@ uint8_t *shared_access(struct machine *machine, struct block *block, uint32_t ad
         fault_race(machine, address, flags, &granule->write, true);
     if (!(flags & WRITES)) {
         remember(read_slot(granule, &now), now);
-        return block->shared + offset;
+        return granule->bytes + offset % GRANULE_BYTES;
     }
     for (struct access *read = granule->reads; read < granule->reads + KEPT_READS; read++) {
         if (read->bytes & now.bytes && !precedes(machine->wave, read))
@@ -144,7 +150,7 @@ uint8_t *shared_access(struct machine *machine, struct block *block, uint32_t ad
         read->bytes &= (uint16_t)~now.bytes;
     }
     remember(&granule->write, now);
-    return block->shared + offset;
+    return granule->bytes + offset % GRANULE_BYTES;
 }
 
 void emulate_shared_read(struct machine *machine, const struct site *site, unsigned address,
