@@ -1,1 +1,1 @@
-"""The parts of tools/bench/vendor."""
+"""The parts of tools/bench/vendor and tools/bench/models."""

@@ -7,18 +7,9 @@ from dataclasses import dataclass
 import torch
 
 from cktune import Buffers, Pointers, Row
+from cktune.pytorch.operators import TYPE_NAMES, activate
 
-DTYPES = {
-    "fp32": torch.float32,
-    "fp16": torch.float16,
-    "bf16": torch.bfloat16,
-    "fp8": torch.float8_e4m3fn,
-    "bf8": torch.float8_e5m2,
-    "fp8_fnuz": torch.float8_e4m3fnuz,
-    "bf8_fnuz": torch.float8_e5m2fnuz,
-    "int8": torch.int8,
-    "int32": torch.int32,
-}
+DTYPES = {name: dtype for dtype, name in TYPE_NAMES.items()}
 
 Call = Callable[[], torch.Tensor]
 
@@ -79,11 +70,7 @@ class Case(ABC):
         return torch.full(shape, 0xFF, dtype=torch.uint8, device=self.device).view(dtype)
 
     def activate(self, sums: torch.Tensor) -> torch.Tensor:
-        if self.row.activation == "gelu":
-            return torch.nn.functional.gelu(sums, approximate="tanh")
-        if self.row.activation == "identity":
-            return sums
-        return getattr(torch.nn.functional, self.row.activation)(sums)
+        return activate(sums, self.row.activation)
 
 
 def relative_error(result: torch.Tensor, reference: torch.Tensor) -> float:

@@ -9,7 +9,7 @@ LEAST_ROUNDS = 4
 MOST_ROUNDS = 100
 AMD_LAST_LEVEL_BYTES = 256 << 20  # the Infinity Cache, which PyTorch does not report
 
-Replay = Callable[[], None]
+Replay = Callable[[], object]
 
 
 class Clock:

@@ -7,16 +7,10 @@ from math import prod
 import torch
 
 from cktune import Row
+from cktune.pytorch.convolutions import ROLES
 
 from .case import Call, Case, Operands
 from .gemm import Fill
-
-# Which tensors are A, B and D.
-ROLES = {
-    "conv_fwd": ("input", "filter", "output"),
-    "conv_bwd_data": ("output", "filter", "input"),
-    "conv_bwd_weight": ("output", "input", "filter"),
-}
 
 
 class Convolution(Case):

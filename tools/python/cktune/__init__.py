@@ -1,8 +1,44 @@
-"""A thin binding of libcktune. Device pointers and streams are plain integers."""
+"""Tunes GPU kernels, looks them up, and runs them on PyTorch tensors.
+
+PyTorch is imported only when one of the names that need it is first used.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from .library import Binding, Choice, Error, Library
 from .native import Buffers, Constraints, Pointers, Problem
+from .program import lookup, tune
 from .rows import Row
+
+if TYPE_CHECKING:
+    from .pytorch import Server as Server
+    from .pytorch import Switch as Switch
+    from .pytorch import bmm as bmm
+    from .pytorch import conv1d as conv1d
+    from .pytorch import conv2d as conv2d
+    from .pytorch import conv3d as conv3d
+    from .pytorch import grouped_mm as grouped_mm
+    from .pytorch import linear as linear
+    from .pytorch import matmul as matmul
+    from .pytorch import record as record
+    from .pytorch import scaled_mm as scaled_mm
+    from .pytorch import switch as switch
+    from .pytorch import use as use
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _WITH_PYTORCH:
+            raise AttributeError(f"module 'cktune' has no attribute {name!r}")
+        pytorch = import_module(".pytorch", __name__)
+        globals().update({each: getattr(pytorch, each) for each in _WITH_PYTORCH})
+        return globals()[name]
+
+
+_WITH_PYTORCH = (
+    *("matmul", "linear", "bmm", "grouped_mm", "scaled_mm", "conv1d", "conv2d", "conv3d"),
+    *("Server", "use", "record", "switch", "Switch"),
+)
 
 __all__ = [
     "Binding",
@@ -14,4 +50,6 @@ __all__ = [
     "Pointers",
     "Problem",
     "Row",
+    "lookup",
+    "tune",
 ]

@@ -8,6 +8,7 @@ from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint32, c_void_p
 from typing import Any
 
 from . import native
+from .files import Location, library_path
 
 _HANDLE = POINTER(c_void_p)
 _CHOICE = POINTER(native.Choice)
@@ -42,12 +43,12 @@ class Library:
 
     def __init__(
         self,
-        database: str | os.PathLike[str] | None = None,
+        database: Location | None = None,
         *,
         own_only: bool = False,
-        path: str | os.PathLike[str] = "libcktune.so",
+        path: Location | None = None,
     ) -> None:
-        self._native = ctypes.CDLL(os.fspath(path))
+        self._native = ctypes.CDLL(os.fspath(path or library_path()))
         for name, (result, *parameters) in _SIGNATURES.items():
             function = getattr(self._native, f"cktune_{name}")
             function.restype, function.argtypes = result, parameters
@@ -128,6 +129,7 @@ class Choice:
         self._choice = choice
         self.match: str = native.MATCHES[choice.match]
         self.basis: str = native.BASES[choice.basis]
+        self.verified: str = native.VERIFIED[choice.verified]
         self.time_us: float = choice.time_us
         self.workspace_bytes: int = choice.workspace_bytes
 

@@ -32,11 +32,21 @@ PACKINGS = ("plain", "shuffled")
 ACTIVATIONS = ("identity", "relu", "gelu", "silu")
 MATCHES = ("none", "fallback", "nearest", "exact")
 BASES = ("estimated", "measured")
+VERIFIED = ("emulated", "device")
+
+ERROR_ARGUMENT, ERROR_UNSUPPORTED, ERROR_NOT_FOUND, ERROR_NO_DEVICE, ERROR_SYSTEM = 1, 2, 3, 5, 8
+NOT_SERVED = (ERROR_UNSUPPORTED, ERROR_NOT_FOUND, ERROR_NO_DEVICE)
 
 PACKED = -1
 MAX_RANK = 3
 INSTANCE_BYTES = 512
 OPEN_OWN_ONLY = 1
+
+
+def value_of(names: tuple[str, ...], name: str) -> int:
+    if name not in names:
+        raise ValueError(f"{name!r} is not one of {', '.join(names)}")
+    return names.index(name)
 
 
 def _of(kind: Any, names: str) -> list[tuple[str, Any]]:
@@ -121,3 +131,11 @@ class Buffers(Sized):
 
     def __init__(self, **fields: Any) -> None:
         super().__init__(**{"alpha": 1.0, **fields})
+
+
+def buffers_at(addresses: dict[str, int], workspace_bytes: int) -> Buffers:
+    """Takes each address by its name in Buffers or in Pointers."""
+    buffers = Buffers(workspace_bytes=workspace_bytes)
+    for name, address in addresses.items():
+        setattr(buffers if hasattr(Buffers, name) else buffers.pointers, name, address)
+    return buffers

@@ -1,0 +1,77 @@
+"""The parts that need no PyTorch."""
+
+import ctypes
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cktune
+from cktune import native
+
+ROOT = Path(__file__).resolve().parents[3]
+PROBLEM = {"dtype": "bf16", "m": 16, "n": 32, "k": 64}
+
+
+def test_the_structs_and_enums_are_the_headers():
+    facts = []
+    for name in [
+        "Scale",
+        "Operand",
+        "Group",
+        "Convolution",
+        "Problem",
+        "Constraints",
+        "Choice",
+        "Pointers",
+        "Buffers",
+    ]:
+        ours, real = getattr(native, name), f"cktune_{name.lower()}"
+        facts.append(f"sizeof({real}) == {ctypes.sizeof(ours)}")
+        for member, *_ in ours._fields_:
+            facts.append(f"offsetof({real}, {member}) == {getattr(ours, member).offset}")
+    enums = {
+        "": (native.OPERATIONS, native.TYPES, native.LAYOUTS, native.PACKINGS, native.ACTIVATIONS),
+        "MATCH_": (native.MATCHES,),
+    }
+    for prefix, tables in enums.items():
+        for table in tables:
+            facts += [f"CKTUNE_{prefix}{name.upper()} == {i}" for i, name in enumerate(table)]
+    facts.append(f"CKTUNE_MEASURED == {native.BASES.index('measured')}")
+    facts.append(f"CKTUNE_ON_DEVICE == {native.VERIFIED.index('device')}")
+    numbers = {name: value for name, value in vars(native).items() if isinstance(value, int)}
+    facts += [f"CKTUNE_{name} == {value}" for name, value in numbers.items()]
+    source = "#include <cktune/cktune.h>\n" + "".join(
+        f'_Static_assert({x}, "{x}");\n' for x in facts
+    )
+    command = ["cc", "-fsyntax-only", "-xc", f"-I{ROOT}/src/include", "-"]
+    subprocess.run(command, input=source, text=True, check=True)
+
+
+def test_importing_leaves_pytorch_alone():
+    code = "import sys, cktune; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT / "tools/python", check=True)
+
+
+def test_what_is_tuned_is_looked_up(tmp_path):
+    db = tmp_path / "cktune.db"
+    (tuned,) = cktune.tune([PROBLEM], db, arch="gfx942", set={"pipeline": "v1"})
+    assert "pipeline=v1" in tuned["instance"]
+    (found,) = cktune.lookup([PROBLEM], db, arch="gfx942")
+    assert (found["match"], found["instance"]) == ("exact", tuned["instance"])
+
+    with cktune.Library(db, own_only=True) as library:
+        binding = library.bind_target("gfx942")
+        choice = binding.lookup(cktune.Row(PROBLEM).problem())
+        assert choice.instance == tuned["instance"]
+    with pytest.raises(ValueError, match="closed"):
+        choice.load()
+
+
+def test_a_wrong_call_raises(tmp_path, capfd):
+    with pytest.raises(cktune.Error, match="status 2"):
+        cktune.tune([PROBLEM | {"k": "4O96"}], tmp_path / "cktune.db", arch="gfx942")
+    assert "4O96" in capfd.readouterr().err
+    with pytest.raises(cktune.Error, match=r"missing\.db"):
+        cktune.Library(tmp_path / "missing.db")

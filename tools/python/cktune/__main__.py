@@ -1,0 +1,16 @@
+"""`python -m cktune`, and the `cktune` that pip installs: the program itself."""
+
+import os
+import signal
+import sys
+
+from .files import program_path
+
+
+def main() -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the program would too
+    os.execv(program_path(), ["cktune", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

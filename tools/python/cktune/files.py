@@ -1,0 +1,24 @@
+"""Where the library and the program are."""
+
+import os
+from pathlib import Path
+
+Location = str | os.PathLike[str]
+
+_PACKAGE = Path(__file__).resolve().parent
+
+
+def _find(name: str, below_prefix: str, otherwise: str) -> str:
+    """In $CKTUNE_BUILD, else in the wheel, else in the checkout's build, else by the system."""
+    if build := os.environ.get("CKTUNE_BUILD"):
+        return str(Path(build, name).absolute())
+    places = (_PACKAGE / "prefix" / below_prefix / name, _PACKAGE / "../../../build" / name)
+    return next((str(place) for place in places if place.is_file()), otherwise)
+
+
+def library_path() -> str:
+    return _find("libcktune.so", "lib", "libcktune.so.0")
+
+
+def program_path() -> str:
+    return _find("cktune", "bin", "/usr/bin/cktune")

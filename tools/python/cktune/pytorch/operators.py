@@ -1,0 +1,120 @@
+"""What the operators share: their registration, and tensors as a list's columns."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from ..program import Cells
+from .server import Tensors, server_of
+
+Activation = Literal["identity", "relu", "gelu", "silu"]
+
+TYPE_NAMES = {
+    torch.float32: "fp32",
+    torch.float16: "fp16",
+    torch.bfloat16: "bf16",
+    torch.float8_e4m3fn: "fp8",
+    torch.float8_e5m2: "bf8",
+    torch.float8_e4m3fnuz: "fp8_fnuz",
+    torch.float8_e5m2fnuz: "bf8_fnuz",
+    torch.int8: "int8",
+    torch.int32: "int32",
+}
+FLOATS = (torch.float32, torch.float16, torch.bfloat16)
+
+_library = torch.library.Library("cktune", "DEF")
+
+
+def define(
+    schema: str,
+    output: Callable[..., Tensor],
+    compute: Callable[..., Tensor],
+    gradients: Callable[..., tuple[Tensor | None, ...]],
+) -> Any:
+    """Registers torch.ops.cktune.NAME, whose tensors come first among its arguments.
+
+    `output` checks the arguments and makes the empty result. `compute` takes that result and the
+    arguments. `gradients` takes which tensors need one, the result's gradient, and the arguments.
+    """
+    name = _library.define(schema)
+    count = schema.count("Tensor") - 1
+
+    def save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        ctx.save_for_backward(*inputs[:count])
+        ctx.settings = inputs[count:]
+
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        needed = ctx.needs_input_grad[:count]
+        found = gradients(needed, gradient, *ctx.saved_tensors, *ctx.settings)
+        return (*found, *[None] * len(ctx.settings))
+
+    _library.impl(name, lambda *given: compute(output(*given), *given), "CompositeExplicitAutograd")
+    torch.library.register_fake(f"cktune::{name}", output, lib=_library)
+    torch.library.register_autograd(f"cktune::{name}", backward, setup_context=save, lib=_library)
+    return getattr(torch.ops.cktune, name).default
+
+
+def require(holds: bool, what: str, *tensors: Tensor | None) -> None:
+    if not holds:
+        given = ", ".join(
+            f"{each.dtype} {list(each.shape)}" for each in tensors if each is not None
+        )
+        raise ValueError(f"{what}; got {given}")
+
+
+def require_bias(bias: Tensor | None, count: int, dtype: torch.dtype) -> None:
+    fits = bias is None or (bias.shape == (count,) and bias.dtype == dtype)
+    require(fits, "the bias needs the output's type, and a value for each column or channel", bias)
+
+
+def serve(server: int, cells: Cells, tensors: Tensors, activation: str = "identity") -> bool:
+    """Adds the types and the epilogue to the cells. False leaves the problem to PyTorch."""
+    dtype, out_dtype, bias = tensors["a"].dtype, tensors["d"].dtype, tensors.get("bias")
+    known = dtype in FLOATS or ("scale" in cells and dtype in TYPE_NAMES)
+    if not known or tensors["b"].dtype != dtype:
+        return server_of(server).decline(f"no kernel multiplies {dtype} by {tensors['b'].dtype}")
+    cells = {"dtype": TYPE_NAMES[dtype], "out_dtype": TYPE_NAMES[out_dtype], **cells}
+    if steps := ["bias"] * (bias is not None) + [activation] * (activation != "identity"):
+        cells["epilogue"] = "+".join(steps)
+    tensors = {**tensors, "bias": None if bias is None else bias.contiguous()}
+    return server_of(server).run(cells, tensors)
+
+
+def matrix_layout(matrix: Tensor) -> tuple[Tensor, str, int]:
+    """The matrices, copied unless their rows or columns are dense; r or c; the leading stride."""
+    rows, columns = matrix.shape[-2:]
+    down, across = matrix.stride()[-2:]
+    if across == 1 and columns > 1 and (rows == 1 or down >= columns):
+        return matrix, "r", down if rows > 1 else columns
+    if down == 1 and rows > 1 and (columns == 1 or across >= rows):
+        return matrix, "c", across if columns > 1 else rows
+    return matrix.contiguous(), "r", columns
+
+
+def activate(sums: Tensor, activation: str) -> Tensor:
+    if activation == "gelu":
+        return torch.nn.functional.gelu(sums, approximate="tanh")
+    return sums if activation == "identity" else getattr(torch.nn.functional, activation)(sums)
+
+
+def split_activation(activation: Activation, *inputs: Tensor | None) -> tuple[str, str]:
+    """What to fuse, and what to apply after. A gradient needs the sums, which fusing would lose."""
+    if activation not in ("identity", "relu", "gelu", "silu"):
+        raise ValueError(f"the activation is {activation!r}, not identity, relu, gelu or silu")
+    learns = torch.is_grad_enabled() and any(
+        each is not None and each.requires_grad for each in inputs
+    )
+    return ("identity", activation) if learns else (activation, "identity")
+
+
+def autocast(*tensors: Tensor | None) -> tuple[Tensor | None, ...]:
+    """As torch.autocast casts the inputs of PyTorch's own products."""
+    kind = tensors[0].device.type
+    if kind == "meta" or not torch.is_autocast_enabled(kind):
+        return tensors
+    dtype = torch.get_autocast_dtype(kind)
+    return tuple(
+        each.to(dtype) if each is not None and each.dtype in FLOATS else each for each in tensors
+    )
