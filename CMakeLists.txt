@@ -1,11 +1,12 @@
-cmake_minimum_required(VERSION 3.20)
-project(cktune VERSION 0.1.0 LANGUAGES C)
+cmake_minimum_required(VERSION 3.21)
+project(cktune VERSION 0.1.0 LANGUAGES C
+  DESCRIPTION "Tunes GPU kernels for matrix products and convolutions, and serves them")
 
 option(CKTUNE_WERROR "Treat warnings as errors" OFF)
 option(CKTUNE_TESTS "Build the tests, if CMocka is there" ON)
 set(CKTUNE_SANITIZE "" CACHE STRING "Sanitizers for the host code, such as address,undefined")
 
-if(NOT CMAKE_BUILD_TYPE)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 set(CMAKE_C_STANDARD 17)
@@ -35,8 +36,20 @@ include_directories(SYSTEM ${XXHASH_INCLUDE_DIR})
 add_compile_definitions(XXH_INLINE_ALL)
 
 add_subdirectory(src)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  # Another project builds only what it uses.
+  add_subdirectory(tuner EXCLUDE_FROM_ALL)
+  add_subdirectory(db/prebuilt EXCLUDE_FROM_ALL)
+  return()
+endif()
+
 add_subdirectory(tuner)
 add_subdirectory(db/prebuilt)
+include(cmake/install.cmake)
+if(SKBUILD)
+  return()
+endif()
+
 add_subdirectory(tools/examples)
 add_subdirectory(tools/bench/serving)
 

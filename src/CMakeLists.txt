@@ -30,7 +30,8 @@ add_custom_command(OUTPUT cktune.o
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden cktune.o
   DEPENDS cktune_objects $<TARGET_OBJECTS:cktune_objects> COMMAND_EXPAND_LISTS VERBATIM)
 add_library(cktune_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/cktune.o)
-target_link_libraries(cktune_static PRIVATE ${dependencies})
+target_link_libraries(cktune_static PRIVATE "$<BUILD_INTERFACE:${dependencies}>"
+  "$<INSTALL_INTERFACE:sqlite3;zstd;pthread;dl;m>")
 set_target_properties(cktune_static PROPERTIES OUTPUT_NAME cktune LINKER_LANGUAGE C)
 
 foreach(library cktune cktune_static)

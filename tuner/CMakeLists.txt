@@ -28,7 +28,8 @@ target_compile_options(cktune-compiler PRIVATE -fno-sanitize=all)
 target_link_options(cktune-compiler PRIVATE -fno-sanitize=all)
 
 add_executable(cktune_program main.c)
-set_target_properties(cktune_program PROPERTIES OUTPUT_NAME cktune)
+set_target_properties(cktune_program PROPERTIES OUTPUT_NAME cktune EXPORT_NAME program)
+add_executable(cktune::program ALIAS cktune_program)
 target_link_libraries(cktune_program PRIVATE cktune_tuner)
 
 add_executable(cktune_replay ${PROJECT_SOURCE_DIR}/tools/bench/replay.c)

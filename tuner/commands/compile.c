@@ -108,7 +108,7 @@ static enum exit_status run(const struct options *options)
 
 const struct command compile_command = {
     .name = "compile",
-    .summary = "compile an instance, and print its registers, shared memory and spills",
+    .summary = "Compile an instance, and print its registers, shared memory and spills",
     .details = "With -o, writes the code object: an ELF file for AMD, a cubin for NVIDIA.\n"
                "Registers and spills are of one thread. No GPU is needed.\n",
     .operands = "INSTANCE",

@@ -92,7 +92,7 @@ static enum exit_status run(const struct options *options)
 
 const struct command devices_command = {
     .name = "devices",
-    .summary = "list the GPUs, runtimes and compilers found",
+    .summary = "List the GPUs, runtimes and compilers found",
     .details = "What is missing is named on standard error, with how to get it.\n"
                "With --arch, asks for a compiler that knows that architecture.\n",
     .optional = OPTION(ARCH) | OPTION(FORMAT),

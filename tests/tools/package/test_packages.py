@@ -1,0 +1,137 @@
+"""The packages, as a user meets them outside the checkout. A git URL gives the last commit."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[3]
+TUNE = "--arch gfx950 --problems list.csv --format csv"
+CONSUME = "-d cktune.db 16 64 64"
+
+
+def shell(command, folder, **variables):
+    """As on a machine with no GPU and no checkout."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("CKTUNE_")}
+    variables = kept | {"CKTUNE_RUNTIME": "none"} | {name: str(x) for name, x in variables.items()}
+    words = ["bash", "-euo", "pipefail", "-c", command]
+    return subprocess.check_output(words, cwd=folder, env=variables, text=True)
+
+
+@pytest.fixture(scope="module")
+def packages(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("packages")
+    subprocess.run([ROOT / "tools/package", folder, "none"], check=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def prefix(packages):
+    """The tarball, unpacked far from the prefix that it was configured for."""
+    shell("mkdir moved && tar -xf cktune-*.tar.gz -C moved --strip-components 1", packages)
+    return packages / "moved"
+
+
+@pytest.fixture
+def home(tmp_path):
+    (tmp_path / "list.csv").write_text("dtype,m,n,k\nbf16,16,64,64\n")
+    return tmp_path
+
+
+@pytest.fixture
+def consumer(home, prefix):
+    shutil.copytree(prefix / "share/doc/cktune/examples", home / "source")
+    shutil.copy(Path(__file__).parent / "consumer/CMakeLists.txt", home / "source")
+    shell(f"{prefix}/bin/cktune {TUNE}", home)
+    return home
+
+
+def test_the_deb_tunes_and_asks_for_the_emulators_compiler(packages, home):
+    (deb,) = packages.glob("*.deb")
+    assert "estimated,emulated" in shell(f"dpkg -x {deb} . && usr/bin/cktune {TUNE}", home)
+    depends = shell(f"dpkg-deb -f {deb} Depends", home)
+    assert {"clang-22", "libsqlite3-0", "libzstd1"} <= set(re.split("[, ]", depends))
+
+
+@pytest.mark.parametrize("source", ["{packages}/*.whl", f"git+file://{ROOT}"], ids=["wheel", "git"])
+def test_pip_installs_the_program_and_the_library(source, packages, home):
+    shell(
+        f"{sys.executable} -m venv .; bin/pip -q install {source.format(packages=packages)}", home
+    )
+    assert "estimated,emulated" in shell(f"bin/cktune {TUNE}", home)
+    code = (
+        "import cktune; row = cktune.Row(dict(dtype='bf16', m=16, n=64, k=64));"
+        "print(cktune.Library('cktune.db').bind_target('gfx950').lookup(row.problem()).match)"
+    )
+    assert shell(f'bin/python -c "{code}"', home) == "exact\n"
+    assert list(home.glob("lib/*/site-packages/cktune/py.typed"))
+
+
+@pytest.mark.parametrize("way", ["find_package", "FetchContent"])
+def test_a_cmake_project_links_either_library(way, consumer, prefix):
+    options = f"-DCMAKE_PREFIX_PATH={prefix}"
+    if way == "FetchContent":
+        options = f"-DCKTUNE_GIT=file://{ROOT} -DCKTUNE_TAG=$(git -C {ROOT} rev-parse HEAD)"
+    shell(f"cmake -S source -B build {options} && cmake --build build -j $(nproc)", consumer)
+    for program in ("with_cktune", "with_cktune_static"):
+        assert "exact match" in shell(f"build/{program} {CONSUME}", consumer)
+
+
+def test_pkg_config_names_the_header_and_the_library(consumer, prefix):
+    (libraries,) = (path.parent for path in prefix.rglob("pkgconfig"))
+    command = f"cc source/*.c $(pkg-config --cflags --libs cktune) -ldl -lm && ./a.out {CONSUME}"
+    paths = {"PKG_CONFIG_PATH": libraries / "pkgconfig", "LD_LIBRARY_PATH": libraries}
+    assert "exact match" in shell(command, consumer, **paths)
+
+
+def test_the_shared_library_exports_only_its_own_and_links_no_gpu_runtime(prefix):
+    (library,) = prefix.rglob("libcktune.so")
+    symbols = shell(f"nm --dynamic --defined-only --format just-symbols {library}", prefix).split()
+    assert "cktune_lookup" in symbols
+    assert [name for name in symbols if not name.startswith("cktune_")] == []
+    dynamic = shell(f"readelf --dynamic {library}", prefix)
+    assert "soname: [libcktune.so.0]" in dynamic
+    assert not re.search("hip|cuda|nvrtc", dynamic)
+
+
+def test_devices_says_how_to_get_what_is_missing(prefix):
+    missing = dict.fromkeys(["CKTUNE_HIPRTC", "CKTUNE_NVRTC", "CKTUNE_CLANG"], prefix / "nothing")
+    printed = shell("bin/cktune devices 2>&1", prefix, **missing)
+    for advice in (
+        "no GPU is present",
+        "install a recent ROCm",
+        "install CUDA",
+        "install clang-22",
+    ):
+        assert advice in printed
+
+
+def test_the_man_page_has_each_commands_options(prefix):
+    page = shell("groff -man -ww -Tascii -P-cbou share/man/man1/cktune.1 2>&1", prefix)
+    assert "warning" not in page
+    assert re.search(r"\n +db pack\n.*\n +--max-kernels N\n +keep the N", page, re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("de", "describe devices"),
+        ("db me", "merge"),
+        ("--total", "--total-budget"),
+        ("db pack --max", "--max-kernels"),
+        ("lookup --format ''", "csv json table"),
+        ("lookup --db ''", ""),
+        ("db merge ''", ""),
+    ],
+)
+def test_bash_completes_commands_options_and_choices(typed, offered, prefix):
+    script = (
+        "set +eu +o pipefail; source share/bash-completion/completions/cktune;"
+        f"COMP_WORDS=(bin/cktune {typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1));"
+        '_cktune bin/cktune "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}"'
+    )
+    assert shell(script, prefix).strip() == offered
