@@ -30,7 +30,7 @@ def parse_options() -> Namespace:
     add = parser.add_argument
     add("--model", action="append", choices=WORKLOADS, help="only this one; may be repeated")
     add("--db", type=Path, default="cktune.db", help="what it has is not tuned again")
-    add("--total-budget", default="5m", help="of tuning, or 0 for none (default: 5m)")
+    add("--budget", help="for each problem, as `cktune tune` takes it: candidates or a time")
     add("--seconds", type=float, default=0.4, help="of timing for each line (default: 0.4)")
     return parser.parse_args()
 
@@ -87,9 +87,8 @@ def main() -> int:
     with torch.device(clock.device):
         workloads = {name: WORKLOADS[name]() for name in options.model or WORKLOADS}
     problems = [row for each in workloads.values() for row in cktune.record(each.model, each.step)]
-    if options.total_budget != "0":
-        clock.release()
-        cktune.tune(problems, options.db, require_gpu=True, total_budget=options.total_budget)
+    clock.release()
+    cktune.tune(problems, options.db, require_gpu=True, budget=options.budget)
 
     print(f"{clock.name}; PyTorch {torch.__version__}")
     print(LINE.format("model", "mode", "pytorch_us", "ours_us", "ratio"), flush=True)
