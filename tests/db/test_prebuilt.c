@@ -21,7 +21,8 @@ static void check_record(const char *path, const struct text_record *line)
     struct target target;
     struct instance instance;
     cktune_problem problem;
-    assert_ok(target_make(record->target.architecture, record->target.compute_units, NULL, &target));
+    assert_ok(
+        target_make(record->target.architecture, record->target.compute_units, NULL, &target));
     assert_ok(problem_from_key(record->problem.key, &problem));
     assert_ok(instance_parse(record->instance, &instance));
     const char *rejection = instance_rejection(&instance, &problem, &target);

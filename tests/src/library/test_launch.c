@@ -70,9 +70,9 @@ static struct rig rig_open(const char *name, int64_t m, cktune_match match)
     rig.choice = assert_served(&rig.client, rig.problem, NULL, match, NULL);
 
     struct device *device = rig.device;
-    rig.buffers = cktune_product(device_matrix(device, m * K, 3),
-                                 device_matrix(device, (int64_t)N * K, 5),
-                                 device_matrix(device, m * N, 1));
+    rig.buffers =
+        cktune_product(device_matrix(device, m * K, 3), device_matrix(device, (int64_t)N * K, 5),
+                       device_matrix(device, m * N, 1));
     rig.buffers.workspace_bytes = rig.choice.workspace_bytes;
     if (rig.choice.workspace_bytes)
         assert_ok(device->calls->allocate(device, (size_t)rig.choice.workspace_bytes,
@@ -85,7 +85,8 @@ static void assert_product_and_close(struct rig *rig)
     uint16_t d[M * N];
     int64_t count = rig->problem.m * N;
     struct device *device = rig->device;
-    assert_ok(device->calls->download(device, d, rig->buffers.pointers.d, (size_t)count * sizeof *d));
+    assert_ok(
+        device->calls->download(device, d, rig->buffers.pointers.d, (size_t)count * sizeof *d));
     for (int64_t at = 0; at < count; at++) {
         int sum = 0;
         for (int64_t k = 0; k < K; k++)

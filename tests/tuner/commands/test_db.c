@@ -28,12 +28,13 @@ static void lookup_names_each_match(void **state)
 {
     (void)state;
     assert_run(LOOKUP " --db small.db | awk -F, '{ print $(NF - 3), $(NF - 2), $NF }'", 0,
-           "basis verified match\nestimated emulated exact\nestimated emulated nearest\n"
-           "estimated emulated fallback\n",
-           "");
+               "basis verified match\nestimated emulated exact\nestimated emulated nearest\n"
+               "estimated emulated fallback\n",
+               "");
     assert_run("CKTUNE_DB=small.db " LOOKUP " --db measured.db", 1, ",,,,,,none\n", "list.csv:4: ");
     assert_run(LOOKUP " --db measured.db | grep exact", 0, ",card,", "");
-    assert_run("CKTUNE_DB=measured.db:small.db " LOOKUP, 0, ",12.346,measured,device,1,exact\n", "");
+    assert_run("CKTUNE_DB=measured.db:small.db " LOOKUP, 0, ",12.346,measured,device,1,exact\n",
+               "");
 }
 
 static void the_examples_look_a_problem_up_with_no_gpu(void **state)
@@ -75,7 +76,8 @@ static void bad_input_gets_one_line_and_changes_nothing(void **state)
     struct outcome before = run("md5sum *");
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         struct outcome outcome = run("%s", commands[i]), after = run("md5sum *");
-        if (outcome.status != 2 || outcome.out[0] || strcspn(outcome.err, "\n") + 1 != strlen(outcome.err))
+        if (outcome.status != 2 || outcome.out[0] ||
+            strcspn(outcome.err, "\n") + 1 != strlen(outcome.err))
             fail_msg("`%s` ended with %d: %s", commands[i], outcome.status, outcome.err);
         assert_string_equal(after.out, before.out);
         outcome_free(&outcome);
@@ -98,10 +100,10 @@ static void a_merged_measurement_beats_an_estimate_and_a_repeat_changes_no_byte(
 {
     (void)state;
     assert_run("cktune db merge both.db measured.db small.db && " LOOKUP " --db both.db", 0,
-           "measured,device,1,exact", "");
+               "measured,device,1,exact", "");
     assert_run("cp both.db once.db && cktune db merge both.db small.db both.db measured.db &&"
-           "cmp both.db once.db",
-           0, "", "");
+               "cmp both.db once.db",
+               0, "", "");
 }
 
 static void diff_fails_for_what_got_slower_or_went(void **state)
@@ -113,9 +115,9 @@ static void diff_fails_for_what_got_slower_or_went(void **state)
     make_database("before.db", before, COUNT_OF(before));
     make_database("after.db", after, COUNT_OF(after));
     assert_run("cktune db diff before.db after.db --format csv", 1,
-           "\nslower,10.0,100.000,110.000,estimated,gfx950,256,,p,a,b\n"
-           "faster,-50.0,100.000,50.000,estimated,gfx950,256,,q,a,a\nadded,",
-           "1 slower, 1 faster, 0 removed, 1 added");
+               "\nslower,10.0,100.000,110.000,estimated,gfx950,256,,p,a,b\n"
+               "faster,-50.0,100.000,50.000,estimated,gfx950,256,,q,a,a\nadded,",
+               "1 slower, 1 faster, 0 removed, 1 added");
     assert_run("cktune db diff before.db after.db --threshold 11", 0, "faster", "0 slower");
     assert_run("cktune db diff after.db before.db --threshold 200", 1, "removed", "1 removed");
     assert_run("cktune db diff before.db before.db --threshold 0", 0, "", "2 within 0%");
@@ -126,16 +128,17 @@ static void exported_text_is_sorted_with_a_line_for_each_record(void **state)
     (void)state;
     cktune_problem problem = gemm_of(17, 4096, 4096);
     stock("units.db", &(struct stock){problem, general_of(&problem), .compute_units = 32});
-    assert_run("cktune db merge all.db units.db small.db measured.db && cktune db export all.db > all.txt"
-           "&& LC_ALL=C sort -c all.txt && grep -vc '^[#@]' all.txt",
-           0, "8\n", "");
+    assert_run(
+        "cktune db merge all.db units.db small.db measured.db && cktune db export all.db > all.txt"
+        "&& LC_ALL=C sort -c all.txt && grep -vc '^[#@]' all.txt",
+        0, "8\n", "");
 }
 
 static void import_compiles_and_marks_records_of_another_source_as_old(void **state)
 {
     (void)state;
     assert_run("cktune db export measured.db > one.txt && cktune db import imported.db one.txt", 0,
-           "2 records and 1 kernels", "1 records are old");
+               "2 records and 1 kernels", "1 records are old");
     assert_run("cktune db export imported.db | sed 's/,old\\t/\\t/' | cmp - one.txt", 0, "", "");
     assert_run(LOOKUP " --db imported.db", 1, ",12.346,measured,emulated,1,exact\n", "");
     assert_query("imported.db", "SELECT length(code) > 1000 FROM code_objects", "1\n");
@@ -146,18 +149,19 @@ static void import_leaves_out_what_this_version_cannot_serve(void **state)
 {
     (void)state;
     assert_run("cktune db export measured.db | sed '/winner/!s/portable/future/' |"
-           "cktune db import partial.db -",
-           1, "imported 1 records", "left out");
+               "cktune db import partial.db -",
+               1, "imported 1 records", "left out");
 }
 
 static void info_names_older_records_and_rebuild_marks_them_as_old(void **state)
 {
     (void)state;
     assert_run("cp measured.db upgraded.db && cktune db info upgraded.db --format csv", 0,
-           "\ngfx950,256,card,measured,1,2,1,0,1,older,a source,a compiler\n",
-           "older kernel source: gfx950 op=gemm dtype=bf16 layout=rcr m=17 n=4096 k=4096\n");
+               "\ngfx950,256,card,measured,1,2,1,0,1,older,a source,a compiler\n",
+               "older kernel source: gfx950 op=gemm dtype=bf16 layout=rcr m=17 n=4096 k=4096\n");
     assert_run(LOOKUP " --db upgraded.db", 1, "measured,device,1,exact", "");
-    assert_run("cktune db rebuild upgraded.db && cktune db check upgraded.db", 0, "1 kernels rebuilt", "");
+    assert_run("cktune db rebuild upgraded.db && cktune db check upgraded.db", 0,
+               "1 kernels rebuilt", "");
     assert_run(LOOKUP " --db upgraded.db", 1, "measured,emulated,1,exact", "");
     assert_query("upgraded.db", "SELECT length(code) > 1000 FROM code_objects", "1\n");
 }
@@ -165,11 +169,12 @@ static void info_names_older_records_and_rebuild_marks_them_as_old(void **state)
 static void a_packed_database_is_read_only_and_serves_the_same(void **state)
 {
     (void)state;
-    assert_run("cktune db merge whole.db small.db measured.db && cktune db pack whole.db packed.db &&"
-           "cktune db pack whole.db packed.db && cktune db check packed.db &&"
-           LOOKUP " --db whole.db > whole.csv && " LOOKUP " --db packed.db | cmp - whole.csv &&"
-           "stat -c %a packed.db*",
-           0, "packed.db: ok\n444\n", "");
+    assert_run(
+        "cktune db merge whole.db small.db measured.db && cktune db pack whole.db packed.db &&"
+        "cktune db pack whole.db packed.db && cktune db check packed.db &&" LOOKUP
+        " --db whole.db > whole.csv && " LOOKUP " --db packed.db | cmp - whole.csv &&"
+        "stat -c %a packed.db*",
+        0, "packed.db: ok\n444\n", "");
 }
 
 /* The second kernel is nobody's winner, and the best that one kernel can do for both. */
@@ -182,14 +187,17 @@ static void max_kernels_keeps_the_set_that_loses_least_and_reports_the_loss(void
         for (size_t i = 0; i < 3; i++)
             stock("many.db",
                   &(struct stock){problems[p], candidate_of(problems, NEEDS_NO_WORKSPACE, i),
-                                  .model = "card", .time_us = times_us[p][i], .runner_up = i != 2 * p});
+                                  .model = "card", .time_us = times_us[p][i],
+                                  .runner_up = i != 2 * p});
         stock("many.db", &(struct stock){problems[p], general_of(problems), .model = "card",
                                          .time_us = 1000, .general = true});
     }
-    assert_run("cktune db pack many.db few.db --max-kernels 3", 0, "0.0% in the geometric mean", "");
+    assert_run("cktune db pack many.db few.db --max-kernels 3", 0, "0.0% in the geometric mean",
+               "");
     assert_run("cktune db pack many.db few.db --max-kernels 2", 0,
-           "15.4% in the geometric mean, 21.0% at worst", "");
-    assert_query("few.db", "SELECT time_us FROM records ORDER BY 1", "110.0\n121.0\n1000.0\n1000.0\n");
+               "15.4% in the geometric mean, 21.0% at worst", "");
+    assert_query("few.db", "SELECT time_us FROM records ORDER BY 1",
+                 "110.0\n121.0\n1000.0\n1000.0\n");
     struct client client = client_open("few.db", 0, NULL);
     assert_served(&client, problems[0], NULL, CKTUNE_MATCH_NEAREST, NULL);
     assert_served(&client, gemm_of(5, 5, 5), NULL, CKTUNE_MATCH_FALLBACK, NULL);
