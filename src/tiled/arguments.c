@@ -103,6 +103,8 @@ static void grouped_arguments(const struct call *call, const struct plan *plan,
 size_t tiled_arguments(const struct call *call, const struct plan *plan, union tiled_arguments *out)
 {
     const cktune_problem *problem = call->task.problem;
+    if (is_convolution(problem->operation)) /* with its gaps, as tests pin the arguments' bytes */
+        memset(&out->convolution, 0, sizeof out->convolution);
     product_arguments(call, plan, &out->product);
     if (is_convolution(problem->operation)) {
         convolution_arguments(call->instance, problem, &plan->product, &out->convolution);

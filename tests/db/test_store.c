@@ -132,8 +132,8 @@ static void a_checksum_ties_code_to_its_kernel(void **state)
         "UPDATE code_objects SET code = code || 'x'",
         "UPDATE kernels SET instance = 'other' WHERE id = 1",
         "UPDATE kernels SET launch_version = 2",
-        "UPDATE code_objects SET (checksum, code) = "
-        "(SELECT checksum, code FROM code_objects WHERE kernel = 2) WHERE kernel = 1",
+        ("UPDATE code_objects SET (checksum, code) = "
+         "(SELECT checksum, code FROM code_objects WHERE kernel = 2) WHERE kernel = 1"),
     };
     struct db_record records[] = {plain_winner("p", "first", 1), plain_winner("q", "second", 1)};
     for (size_t i = 0; i < COUNT_OF(edits); i++) {

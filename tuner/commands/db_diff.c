@@ -23,29 +23,36 @@ struct comparison {
     size_t counts[CHANGE_COUNT];
 };
 
-/* One of the records may be NULL. */
-static void report(struct comparison *comparison, enum change change,
-                   const struct db_record *before, const struct db_record *after)
+/* A winner. With no instance, the database has none. */
+struct side {
+    const char *instance;
+    double time_us;
+};
+
+static struct side side_of(const struct db_record *record)
 {
-    const struct db_record *either = before ? before : after;
+    return (struct side){record->instance, record->time_us};
+}
+
+static void report(struct comparison *comparison, enum change change,
+                   const struct db_record *either, struct side before, struct side after)
+{
     char percent[32] = "", old_us[32] = "", new_us[32] = "", units[16];
     comparison->counts[change]++;
     if (change == SAME)
         return;
-    if (before)
-        (void)snprintf(old_us, sizeof old_us, "%.3f", before->time_us);
-    if (after)
-        (void)snprintf(new_us, sizeof new_us, "%.3f", after->time_us);
-    if (before && after && before->time_us > 0)
-        (void)snprintf(percent, sizeof percent, "%.1f",
-                       100 * (after->time_us / before->time_us - 1));
+    if (before.instance)
+        (void)snprintf(old_us, sizeof old_us, "%.3f", before.time_us);
+    if (after.instance)
+        (void)snprintf(new_us, sizeof new_us, "%.3f", after.time_us);
+    if (after.instance && before.time_us > 0)
+        (void)snprintf(percent, sizeof percent, "%.1f", 100 * (after.time_us / before.time_us - 1));
     (void)snprintf(units, sizeof units, "%d", either->target.compute_units);
     table_row(comparison->table,
               (const char *[]){change_names[change], percent, old_us, new_us,
                                either->basis == CKTUNE_MEASURED ? "measured" : "estimated",
                                either->target.architecture, units, either->target.model,
-                               either->problem.key, before ? before->instance : NULL,
-                               after ? after->instance : NULL});
+                               either->problem.key, before.instance, after.instance});
 }
 
 static struct db_filter rival_of(const struct db_record *record)
@@ -66,7 +73,7 @@ static cktune_status compare(void *context, const struct db_record *after)
            gap_us > least_us    ? SLOWER
            : -gap_us > least_us ? FASTER
                                 : SAME,
-           before, after);
+           before, side_of(before), side_of(after));
     comparison->before = NULL;
     return CKTUNE_OK;
 }
@@ -78,7 +85,7 @@ static cktune_status follow_old(void *context, const struct db_record *before)
     comparison->before = before;
     TRY(db_walk(comparison->new, &filter, compare, comparison));
     if (comparison->before)
-        report(comparison, REMOVED, before, NULL);
+        report(comparison, REMOVED, before, side_of(before), (struct side){0});
     return CKTUNE_OK;
 }
 
@@ -89,7 +96,7 @@ static cktune_status follow_new(void *context, const struct db_record *after)
     bool found;
     TRY(db_has(comparison->old, &filter, &found));
     if (!found)
-        report(comparison, ADDED, NULL, after);
+        report(comparison, ADDED, after, (struct side){0}, side_of(after));
     return CKTUNE_OK;
 }
 

@@ -31,8 +31,8 @@ static void misses_are_written_at_close_as_a_list_and_runs_add_to_it(void **stat
         "op=gemm dtype=fp8 out_dtype=bf16 layout=rcr scale=row m=16 n=16 k=128",
         "op=batched_gemm dtype=fp16 layout=rcr batch=3 m=3 n=5 k=7 stride_b=0",
         "op=grouped_gemm dtype=fp16 layout=rcr m=3|0|17 n=64 k=64",
-        "op=conv_bwd_data dtype=fp16 layout=nchw batch=2 in_channels=4 out_channels=8 input=9x7 "
-        "filter=3x3 stride=2x1",
+        ("op=conv_bwd_data dtype=fp16 layout=nchw batch=2 in_channels=4 out_channels=8 input=9x7 "
+         "filter=3x3 stride=2x1"),
     };
     char path[PATH_MAX];
     cktune_problem problems[COUNT_OF(keys)];

@@ -49,8 +49,8 @@ static void bad_input_gets_one_line_and_changes_nothing(void **state)
 {
     (void)state;
     static const char *const commands[] = {
-        LOOKUP " --db list.csv",
-        LOOKUP " --db new.db",
+        (LOOKUP " --db list.csv"),
+        (LOOKUP " --db new.db"),
         "cktune db info list.csv",
         "cktune db check new.db",
         "cktune db export list.csv",
