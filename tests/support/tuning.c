@@ -1,6 +1,7 @@
 /* Lists and helpers for tests of the tuner. */
 #include "tests/support/tuning.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 int start_afresh(void **state)
@@ -13,13 +14,28 @@ int start_afresh(void **state)
     return setenv("CKTUNE_RUNTIME", "none", 1);
 }
 
-double number_from(const char *command)
+const char *script(const char *format, ...)
 {
-    struct outcome outcome = run("%s", command);
+    char path[PATH_MAX];
+    scratch_path(".script", path);
+    FILE *file = fopen(path, "w");
+    assert_non_null(file);
+    (void)fputs(". '" SOURCE_FOLDER "/tests/support/tuning.sh'\n", file);
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vfprintf(file, format, arguments);
+    va_end(arguments);
+    assert_int_equal(fclose(file), 0);
+    return "bash .script";
+}
+
+double number_from(const char *text)
+{
+    struct outcome outcome = run("%s", script("%s", text));
     char *end = NULL;
     double number = strtod(outcome.out, &end);
     if (outcome.status != 0 || end == outcome.out)
-        fail_msg("`%s` gave no number: %s%s", command, outcome.out, outcome.err);
+        fail_msg("`%s` gave no number: %s%s", text, outcome.out, outcome.err);
     outcome_free(&outcome);
     return number;
 }

@@ -1,20 +1,7 @@
-/* For tests that run the tuner, most of them on the simulator in tests/tuner/tune/simulator.c. */
+/* For tests that run the tuner. They are bash scripts, which may call what tuning.sh defines. */
 #pragma once
 
 #include "tests/support/records.h"
-
-/* Each starts a command. Variables of the simulator may come before it. */
-#define ON_A_GPU "SIMULATED_GPUS=1 cktune-simulated "
-#define WITH_NO_GPU "cktune-simulated --arch sm_90 "
-
-/* A shell word: what the query prints. */
-#define ANSWER(database, sql) "\"$(sqlite3 " database " \"" sql "\")\""
-
-/* A shell word: a database's winners. */
-#define WINNERS(database) ANSWER(database, "SELECT * FROM winners ORDER BY problem")
-
-/* A shell test: both databases have the same winners, and have some. */
-#define SAME_WINNERS(one, other) "test -n " WINNERS(one) " -a " WINNERS(one) " = " WINNERS(other)
 
 /* Sets a test up: hides any GPU, and leaves in the scratch folder only one.csv, with one problem,
  * and many.csv, with twelve. */
@@ -22,5 +9,12 @@ int start_afresh(void **state);
 
 #define tuning_test(name) cmocka_unit_test_setup(name, start_afresh)
 
-/* The number that a command prints. It must succeed. */
-double number_from(const char *command);
+/* Writes the script to a file, and returns the command that runs it, for run() or assert_run().
+ * The next call overwrites both. */
+__attribute__((format(printf, 1, 2))) const char *script(const char *format, ...);
+
+/* Every command of the script must succeed. */
+#define assert_script(text) assert_run(script("%s", text), 0, "", "")
+
+/* The number that a script prints. */
+double number_from(const char *text);

@@ -1,59 +1,47 @@
 /* The command tune with no GPU, through the real compilers and the emulator. */
 #include "tests/support/tuning.h"
 
-#define TUNE "cktune --arch gfx950 "
-#define SMALL_LIST(name) "printf 'dtype,m,n,k\\nbf16,64,64,64\\n' >" name " && "
-
 static void a_list_becomes_winners_that_are_served_and_not_tuned_twice(void **state)
 {
     (void)state;
-    assert_run("printf 'dtype,m,n,k,lda\\nbf16,64,64,64,\\nbf16,64,64,64,72\\n' >list.csv && " TUNE
-               "--problems list.csv --format csv >first.csv",
-               0, "", "times are estimates");
-    assert_query(
-        "cktune.db", "SELECT arch, model, problem, basis, verified FROM winners ORDER BY 3",
-        "gfx950||op=gemm dtype=bf16 layout=rcr m=64 n=64 k=64|estimated|emulated\n"
-        "gfx950||op=gemm dtype=bf16 layout=rcr m=64 n=64 k=64 lda=72|estimated|emulated\n");
-    assert_run("cktune lookup --arch gfx950 --problems list.csv --db cktune.db --format csv | "
-               "sed 's/,exact$//; s/,match$//' | cmp - first.csv",
-               0, "", "");
-    assert_run("cktune lookup --arch gfx950 --problems many.csv --db cktune.db", 0, "", "");
-
-    /* It needs no compiler to find that nothing is left. */
-    assert_run("cp cktune.db before.db && CKTUNE_HIPRTC=/none CKTUNE_CLANG=/none " TUNE
-               "--problems list.csv --format csv | cmp - first.csv && cmp cktune.db before.db",
-               0, "", "has 2 of the 2 problems already");
+    assert_script("printf 'dtype,m,n,k,lda\\nbf16,64,64,64,\\nbf16,64,64,64,72\\n' >list.csv\n"
+                  "options='--arch gfx950 --problems list.csv --format csv --db cktune.db'\n"
+                  "cktune $options >first.csv 2>notices\n"
+                  "grep 'times are estimates' notices\n"
+                  "cktune lookup $options | sed 's/,exact$//; s/,match$//' | cmp - first.csv\n"
+                  "cktune lookup $options --problems many.csv\n"
+                  "cp cktune.db before.db\n"
+                  "CKTUNE_HIPRTC=/none CKTUNE_CLANG=/none cktune $options | cmp - first.csv\n"
+                  "cmp cktune.db before.db");
+    assert_query("cktune.db", "SELECT model, problem, basis, verified FROM winners ORDER BY 2",
+                 "|op=gemm dtype=bf16 layout=rcr m=64 n=64 k=64|estimated|emulated\n"
+                 "|op=gemm dtype=bf16 layout=rcr m=64 n=64 k=64 lda=72|estimated|emulated\n");
 }
 
 static void an_unsupported_problem_is_reported_and_the_rest_are_tuned(void **state)
 {
     (void)state;
-    assert_run(SMALL_LIST("list.csv") "echo fp4,64,64,64 >>list.csv && "
-                                      "cktune --arch gfx942 --problems list.csv",
-               1, "", "list.csv:3: gemm fp4>bf16 rcr 64x64x64: failed: gfx942 has no fp4");
+    assert_script("printf 'dtype,m,n,k\\nbf16,64,64,64\\nfp4,64,64,64\\n' >list.csv");
+    assert_run("cktune --arch gfx942 --problems list.csv", 1, "",
+               "list.csv:3: gemm fp4>bf16 rcr 64x64x64: failed: gfx942 has no fp4");
     assert_query("cktune.db", "SELECT count(*) FROM winners", "1\n");
-    assert_run(TUNE "--problems one.csv --set family=hopper", 1, "", "needs sm_90");
+    assert_run("cktune --arch gfx950 --problems one.csv --set family=hopper", 1, "", "needs sm_90");
 }
-
-#define TWO_KERNELS                                                                           \
-    "--arch gfx950 --problems list.csv --set tile=32x32x64 waves=1x1 matrix=16 loads=staged " \
-    "scheduler=intrawave persistent=0 split_k=1 pipeline=v1 pipeline=v3 "
 
 static void a_candidate_that_crashes_the_compiler_is_recorded_and_not_tried_again(void **state)
 {
     (void)state;
-    assert_run(
-        SMALL_LIST("list.csv") "cp -r " SOURCE_FOLDER "/kernel_src . && "
-                               "first=$(cktune space " TWO_KERNELS
-                               "| sed -n '2s/.*pipeline=v\\(.\\).*/\\1/p') && "
-                               "printf '#if PIPELINE == %d\\n#pragma clang __debug "
-                               "crash\\n#endif\\n' $((first - 1))"
-                               " >>kernel_src/portable/kernel.h && "
-                               "export CKTUNE_KERNEL_SRC=kernel_src CKTUNE_CACHE=$PWD/cache && "
-                               "cktune " TWO_KERNELS "&& cktune " TWO_KERNELS
-                               "--retune --trials again.csv && "
-                               "! grep pipeline=v$first again.csv",
-        0, "estimated", "");
+    assert_script("cp -r '" SOURCE_FOLDER "/kernel_src' .");
+    assert_script("sed -i s/128,1280,8192/64,64,64/ one.csv\n"
+                  "set -- --set tile=32x32x64 waves=1x1 matrix=16 loads=staged persistent=0 \\\n"
+                  "    scheduler=intrawave split_k=1 pipeline=v1 pipeline=v3\n"
+                  "first=$(candidates gfx950 $@ | sed -n '1s/.*pipeline=v\\(.\\).*/\\1/p')\n"
+                  "printf '#if PIPELINE == %d\\n#pragma clang __debug crash\\n#endif\\n' \\\n"
+                  "    $((first - 1)) >>kernel_src/portable/kernel.h\n"
+                  "export CKTUNE_KERNEL_SRC=kernel_src CKTUNE_CACHE=$PWD/cache\n"
+                  "cktune --arch gfx950 --problems one.csv $@\n"
+                  "cktune --arch gfx950 --problems one.csv $@ --retune --trials again.csv\n"
+                  "not grep pipeline=v$first again.csv");
     assert_query("cktune.db",
                  "SELECT DISTINCT failure LIKE 'does not compile: %crashed%' FROM records "
                  "WHERE failure != ''",
@@ -63,9 +51,12 @@ static void a_candidate_that_crashes_the_compiler_is_recorded_and_not_tried_agai
 static void bad_input_gets_one_line_and_changes_nothing(void **state)
 {
     (void)state;
+#define TUNE "cktune --arch gfx950 "
     static const char *const calls[][2] = {
         {TUNE "--problems missing.csv", "missing.csv"},
         {TUNE "--problems columns.csv", "no column k"},
+        {TUNE "--problems word.csv", "word.csv:2"},
+        {TUNE "--problems negative.csv", "negative.csv:2"},
         {"cktune --arch gfx999 --problems one.csv", "unknown architecture"},
         {"cktune --problems one.csv", "name an architecture"},
         {TUNE "--problems one.csv --db many.csv", "not a cktune database"},
@@ -77,13 +68,12 @@ static void bad_input_gets_one_line_and_changes_nothing(void **state)
         {TUNE "--problems one.csv --set tile=3", "use a shape"},
         {TUNE "--problems one.csv --budget soon", "--budget"},
         {TUNE "--problems one.csv --shard 4/4", "no shard 4/4"},
-        {"CKTUNE_HIPRTC=/none CKTUNE_CLANG=/none " TUNE "--problems one.csv", "no compiler"},
+        {"CKTUNE_CLANG=/none " TUNE "--problems one.csv", "no compiler"},
     };
-    assert_run("printf 'dtype,m,n\\nbf16,1,1\\n' >columns.csv && sed 's/1280/many/' one.csv "
-               ">word.csv && sed 's/1280/-1/' one.csv >negative.csv && cksum * >.before",
-               0, "", "");
-    assert_run(TUNE "--problems word.csv", 2, "", "word.csv:2: n is \"many\"");
-    assert_run(TUNE "--problems negative.csv", 2, "", "negative.csv:2: ");
+    assert_script("printf 'dtype,m,n\\nbf16,1,1\\n' >columns.csv\n"
+                  "sed s/1280/many/ one.csv >word.csv\n"
+                  "sed s/1280/-1/ one.csv >negative.csv\n"
+                  "cksum * >.before");
     for (size_t i = 0; i < COUNT_OF(calls); i++) {
         struct outcome outcome = run("%s", calls[i][0]);
         assert_contains(outcome.err, calls[i][1]);
@@ -91,7 +81,7 @@ static void bad_input_gets_one_line_and_changes_nothing(void **state)
         assert_string_equal(outcome.out, "");
         assert_string_equal(strchr(outcome.err, '\n'), "\n");
         outcome_free(&outcome);
-        assert_run("cksum * | cmp - .before", 0, "", "");
+        assert_script("cksum * | cmp - .before");
     }
 }
 

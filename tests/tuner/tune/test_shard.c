@@ -1,39 +1,40 @@
 /* Shares of a list, and how a process finds its own. */
 #include "tests/support/tuning.h"
 
-#define MANY WITH_NO_GPU "--problems many.csv "
-
 static void the_shards_of_a_list_are_even_and_merge_to_the_winners_of_one_process(void **state)
 {
     (void)state;
-    assert_run(MANY
-               "--db whole.db && for i in 0 1 2 3; do " MANY "--shard $i/4 || exit 1; done && "
-               "cktune db merge all.db cktune.[0-3]-of-4.db && " SAME_WINNERS("all.db", "whole.db"),
-               0, "", "");
-    assert_run("echo $(for db in cktune.*.db; do sqlite3 $db 'SELECT count(*) FROM winners'; done)",
-               0, "3 3 3 3", "");
+    assert_script("for i in 0 1 2 3; do\n"
+                  "    with_no_gpu --problems many.csv --shard $i/4\n"
+                  "    test $(winner cktune.$i-of-4.db | wc -l) = 3\n"
+                  "done\n"
+                  "cktune db merge merged.db cktune.?-of-4.db\n"
+                  "with_no_gpu --problems many.csv\n"
+                  "same_winners cktune.db merged.db");
 }
 
 static void a_share_does_not_depend_on_the_order_of_the_list(void **state)
 {
     (void)state;
-    assert_run("{ head -1 many.csv; sed 1d many.csv | tac; } | " WITH_NO_GPU
-               "--problems - --shard 2/5 --db b.db && " MANY
-               "--shard 2/5 --db a.db && " SAME_WINNERS("a.db", "b.db"),
-               0, "", "");
+    assert_script("(head -1 many.csv; sed 1d many.csv | tac) >reversed.csv\n"
+                  "with_no_gpu --problems many.csv --shard 2/5 --db a.db\n"
+                  "with_no_gpu --problems reversed.csv --shard 2/5 --db b.db\n"
+                  "same_winners a.db b.db");
 }
 
 static void a_huge_problem_gets_a_shard_to_itself(void **state)
 {
     (void)state;
-    assert_run("echo bf16,32768,32768,32768 >>many.csv && " MANY "--shard 0/2", 0, "32768",
+    assert_script("echo bf16,32768,32768,32768 >>many.csv");
+    assert_run(script("with_no_gpu --problems many.csv --shard 0/2"), 0, "32768",
                "tuned 1 problem ");
 }
 
 static void a_shard_with_no_problem_still_has_a_database_to_merge(void **state)
 {
     (void)state;
-    assert_run(MANY "--shard 19/20 && cktune db merge all.db cktune.19-of-20.db", 0, "", "");
+    assert_script("with_no_gpu --problems many.csv --shard 19/20\n"
+                  "cktune db merge merged.db cktune.19-of-20.db");
 }
 
 #define ARRAY(task, count, min, max)                                                             \
@@ -58,7 +59,8 @@ static void auto_reads_what_each_launcher_sets(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct outcome outcome =
-            run("rm -f a.*; env -i PATH=\"$PATH\" %s " MANY "--shard auto --db a.db 2>&1 && ls",
+            run("rm -f a.*; env -i PATH=\"$PATH\" %s cktune-simulated --arch sm_90 "
+                "--problems many.csv --shard auto --db a.db 2>&1 && ls",
                 cases[i][0]);
         assert_contains(outcome.out, cases[i][1]);
         assert_int_equal(outcome.status, strstr(cases[i][1], ".db") ? 0 : 2);
@@ -69,10 +71,10 @@ static void auto_reads_what_each_launcher_sets(void **state)
 static void ranks_that_share_a_machine_take_a_gpu_each(void **state)
 {
     (void)state;
-    assert_run("OMPI_COMM_WORLD_RANK=3 OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_LOCAL_RANK=1 "
-               "SIMULATED_GPUS=2 SIMULATED_LOG=log cktune-simulated --problems many.csv --budget 2 "
-               "--shard auto && grep -q '^trial 1' log && ! grep '^trial 0' log",
-               0, "", "");
+    assert_script("export OMPI_COMM_WORLD_{RANK=3,SIZE=4,LOCAL_RANK=1}\n"
+                  "SIMULATED_GPUS=2 on_a_gpu --problems many.csv --budget 2 --shard auto\n"
+                  "grep '^trial 1' log\n"
+                  "not grep '^trial 0' log");
 }
 
 int main(void)
