@@ -12,7 +12,7 @@ Weight = tuple[int, int]  # n and k
 Layer = tuple[int, int, int, int, int]  # channels in and out, sides of input and filter, stride
 
 COLUMNS = (
-    *("name", "op", "dtype", "layout", "m", "n", "k", "batch"),
+    *("name", "op", "dtype", "layout", "m", "n", "k", "batch", "groups"),
     *("in_channels", "out_channels", "input", "filter", "stride", "pad"),
 )
 DECODER_TOKENS = (1, 16, 64, 256, 1024, 4096)
@@ -80,6 +80,9 @@ def spread() -> Iterator[Row]:
         yield gemm("spread", m, n, k)
     ragged = [(24, 88, 56, 1, 1), (328, 168, 9, 1, 1), (96, 96, 35, 3, 1), (40, 40, 75, 3, 2)]
     yield from convolutions("spread", 50, ragged)
+    yield from convolutions("odd_channels", 50, [(3, 24, 150, 3, 2), (251, 251, 20, 3, 1)])
+    yield from convolutions("depthwise", 50, [(120, 120, 28, 3, 1), (120, 120, 28, 3, 2)], 120)
+    yield from convolutions("grouped", 50, [(512, 512, 28, 3, 1)], 32)
     for m in (27, 420, 3000):
         yield gemm("spread", m, 4096, 4096, dtype="fp16")
     for tokens in (420, 3000):
@@ -101,13 +104,13 @@ def resnet50_layers() -> Iterator[Layer]:
         yield width, width, side, 3, 1
 
 
-def convolutions(name: str, batch: int, layers: Iterable[Layer]) -> Iterator[Row]:
+def convolutions(name: str, batch: int, layers: Iterable[Layer], groups: int = 1) -> Iterator[Row]:
     for (inputs, outputs, side, taps, stride), op in itertools.product(
         layers, ("conv_fwd", "conv_bwd_data", "conv_bwd_weight")
     ):
         if inputs == 3 and op == "conv_bwd_data":
             continue  # the image needs no gradient
-        sizes = (batch, inputs, outputs, f"{side}x{side}", taps, stride, taps // 2)
+        sizes = (batch, groups, inputs, outputs, f"{side}x{side}", taps, stride, taps // 2)
         yield {"name": name, "op": op, "dtype": "fp16", "layout": "nhwc"} | dict(
             zip(COLUMNS[-len(sizes) :], sizes, strict=True)
         )

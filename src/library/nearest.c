@@ -21,8 +21,8 @@ enum {
 };
 
 /* As logarithms of time. Estimates cast no doubt on the model, as they come from it. */
-#define OTHER_LAUNCH_DOUBT 0.03f /* a neighbour timed the kernel with other launch parameters */
-#define OTHER_KERNEL_DOUBT 0.08f /* a neighbour did not time the kernel */
+#define OTHER_LAUNCH_DOUBT 0.05f /* a neighbour timed the kernel with other launch parameters */
+#define OTHER_KERNEL_DOUBT 0.10f /* a neighbour did not time the kernel */
 
 #define NEAREST_DISTANCE 0.01f /* added to each, so that no weight is infinite */
 
