@@ -51,8 +51,9 @@ COMMON void compare_element(const struct comparison *comparison, int64 offset, u
         tally->first_value = value;
         tally->first_expected = expected;
     }
-    if (error > tally->largest_error)
-        tally->largest_error = error;
+    /* A NaN counts as infinitely far off. */
+    if (!(error <= tally->largest_error))
+        tally->largest_error = error > 0 ? error : bits_float(FLOAT_INFINITY);
 }
 
 /* Words must come in rising order. */

@@ -25,7 +25,7 @@ static const struct planted {
      OUTCOME_WRONG, "at (0, 0, 18)"},
     {"leaves a tile unwritten", PLAIN, PLAIN_KEY,
      {"operations/matrix.h", "return true;", "return place.row != 32 || place.column != 32;"},
-     OUTCOME_WRONG, "576 elements differ by up to 0; the first, at (0, 32, 32), is -nan"},
+     OUTCOME_WRONG, "576 elements differ by up to inf; the first, at (0, 32, 32), is -nan"},
     {"writes past the end", PLAIN, PLAIN_KEY,
      {"epilogue.h", STORE, "global_write<2>(of.d + 2 * of.m * of.n, {});" STORE},
      OUTCOME_WRONG, "2 bytes are written outside the output"},
