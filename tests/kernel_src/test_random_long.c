@@ -179,7 +179,8 @@ static bool draw_instance(struct random *random, const cktune_problem *problem,
 
 static long setting_or(const char *name, long otherwise)
 {
-    return getenv(name) ? strtol(getenv(name), NULL, 10) : otherwise;
+    const char *text = getenv(name);
+    return text ? strtol(text, NULL, 10) : otherwise;
 }
 
 static void assert_draws_verify(cktune_problem (*draw)(struct random *, cktune_group *), long draws)

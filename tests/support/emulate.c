@@ -115,7 +115,8 @@ static struct verdict run_twin(const struct emulation *emulation, const struct t
 
 static struct verdict run_twins(const struct emulation *emulation, bool must_pass)
 {
-    struct twin whole = {.target = target_of(emulation)};
+    struct twin whole = {.target = target_of(emulation),
+                         .sampled_blocks = emulation->sampled_blocks};
     whole.instance = emulated_instance(emulation, &whole.problem);
     struct twins twins = {{whole}, 1};
     if (emulation->twin) {

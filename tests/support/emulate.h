@@ -17,8 +17,9 @@ struct emulation {
     const cktune_problem *problem;
     const char *key;
 
-    bool twin;         /* run the problem's twins in its place */
-    int compute_units; /* 0 for a few; a twin has its own */
+    bool twin;          /* run the problem's twins in its place */
+    int compute_units;  /* 0 for a few; a twin has its own */
+    int sampled_blocks; /* 0 runs them all; a twin has its own */
     uint64_t seed;
     bool in_place;                      /* C is D */
     bool verifier_kernels;              /* fill, multiply and compare as on a GPU */

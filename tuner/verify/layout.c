@@ -44,7 +44,7 @@ struct conv_tensor conv_tensor_of(const cktune_problem *problem, enum role role)
         tensor.stride[2 + axis] = tensor.elements;
         tensor.elements *= sizes[part];
     }
-    if (problem->a.layout == CKTUNE_NCHW) {
+    if (problem->a.layout != CKTUNE_NHWC) {
         tensor.stride[1] = tensor.elements;
         tensor.elements *= tensor.size[1];
     }

@@ -198,6 +198,18 @@ static struct verdict describe_wrong(const struct verifier *verifier, enum data_
     return verdict;
 }
 
+/* Sampling excuses the elements that nothing wrote, but not all of them. */
+static cktune_status require_some_output(const struct verifier *verifier, enum data_kind kind,
+                                         struct verdict *out)
+{
+    struct tally tally;
+    TRY(fixture_compare(&verifier->fixtures[kind], verifier->output.device, false, &tally));
+    int64_t bytes = tally.wrong_elements * (type_bits(verifier->problem.d.type) / 8);
+    if (bytes > 0 && bytes == layout_dense_bytes(&verifier->layout, ROLE_D))
+        *out = verdict_of(OUTCOME_WRONG, "the sampled blocks wrote nothing");
+    return CKTUNE_OK;
+}
+
 cktune_status verifier_judge(struct verifier *verifier, enum data_kind kind, struct verdict *out)
 {
     *out = (struct verdict){OUTCOME_VERIFIED};
@@ -215,6 +227,8 @@ cktune_status verifier_judge(struct verifier *verifier, enum data_kind kind, str
     else if (verifier->vacuous)
         *out =
             verdict_of(OUTCOME_WRONG, "the sums of the output and of the reference are all zero");
+    else if (verifier->options.sampled)
+        return require_some_output(verifier, kind, out);
     return CKTUNE_OK;
 }
 

@@ -23,8 +23,9 @@ static void assert_ends(struct outcome outcome, int status, const char *out, con
 static void a_sample_has_distinct_candidates_with_the_settings(void **state)
 {
     (void)state;
-    assert_ends(run(CALL "--sample 3 --set pipeline=v3 | sort -u | grep -c 'pipeline=v3.*,verified,'"),
-                0, "3\n", "3 of 3 instances verified in the emulator of gfx950");
+    assert_ends(
+        run(CALL "--sample 3 --set pipeline=v3 | sort -u | grep -c 'pipeline=v3.*,verified,'"), 0,
+        "3\n", "3 of 3 instances verified in the emulator of gfx950");
 }
 
 static void it_verifies_what_a_database_serves(void **state)

@@ -164,13 +164,17 @@ static void drawn_groups_keep_their_alignment_and_bound(void **state)
 static void sampled_blocks_are_judged_on_what_they_wrote(void **state)
 {
     (void)state;
-    struct format format = format_of(CKTUNE_BF16);
-    struct comparison comparison = {.format = format, .poison = 0xffff, .sampled = true};
-    struct tally tally = {0};
-    compare_word(&comparison, 0, 0xffff3f80, 0x40003f80, &tally);
-    assert_int_equal(tally.wrong_elements, 0);
-    compare_word(&comparison, 1, 0x4040ffff, 0x40003f80, &tally);
-    assert_true(tally.wrong_elements == 1 && tally.first == 3 && tally.largest_error == 1);
+    struct emulator_counters counters;
+    struct emulation emulation = {"gfx950", .key = "op=gemm dtype=bf16 layout=rcr m=300 n=300 k=8",
+                                  .sampled_blocks = 4, .counters = &counters};
+    assert_verifies(&emulation);
+    assert_in_range(counters.blocks, 2, 16);
+
+    emulation.patch = (struct patch){"operations/matrix.h", "return true;", "return false;"};
+    struct verdict verdict = emulate(&emulation);
+    assert_contains(verdict.message, "wrote nothing");
+    emulation.patch = (struct patch){"epilogue.h", "multiply_add(product.beta,", "multiply_add(0,"};
+    assert_int_equal(emulate(&emulation).kind, OUTCOME_WRONG);
 }
 
 int main(void)
