@@ -13,6 +13,16 @@ static void publish_visits(struct cluster *cluster, const struct wave *wave)
     clock_learn(cluster->arriving, (struct event){track, wave->clock[track].time[ORDERED]});
 }
 
+/* What the wave knows of its own block's ordinary accesses to shared memory. */
+static void publish_shared(struct machine *machine, struct wave *wave)
+{
+    wave_settle(wave, TRACK_SHARED);
+    for (int i = 0; i < machine->block_waves; i++) {
+        int track = wave->block->waves[i].first_track + TRACK_SHARED;
+        clock_join(&machine->cluster.arriving[track], &wave->clock[track], 1);
+    }
+}
+
 static void complete_if_all_arrived(struct cluster *cluster)
 {
     if (cluster->arrived == 0 || cluster->arrived < cluster->live_threads)
@@ -24,16 +34,18 @@ static void complete_if_all_arrived(struct cluster *cluster)
 }
 
 VECTORIZED void emulate_cluster_arrive(struct machine *machine, const struct site *site,
-                                       int releases)
+                                       enum release release)
 {
     struct wave *wave = enter(machine, site);
     struct cluster *cluster = &machine->cluster;
     require_set(machine, SET_HOPPER, "clusters");
     if (machine->lane->cluster_arrivals++ != machine->lane->cluster_waits)
         machine_fault(machine, "arrives at the cluster's barrier twice, with no wait between");
-    if (releases) {
+    if (release == RELEASES_ALL) {
         wave_release(machine, wave, cluster->arriving);
     } else {
+        if (release == RELEASES_SHARED)
+            publish_shared(machine, wave);
         publish_visits(cluster, wave);
         mbarrier_publish_inits(wave, cluster->arriving);
     }
@@ -131,15 +143,4 @@ void emulate_cluster_read(struct machine *machine, const struct site *site, unsi
     memcpy(value,
            shared_access(machine, block, remote, VALUE_BYTES, READS, wave_now(wave, TRACK_SHARED)),
            VALUE_BYTES);
-}
-
-void emulate_cluster_write_async(struct machine *machine, const struct site *site, unsigned remote,
-                                 const void *value, unsigned barrier)
-{
-    enter(machine, site);
-    struct block *block = cluster_resolve(machine, &remote);
-    if (cluster_resolve(machine, &barrier) != block)
-        machine_fault(machine, "the value and its mbarrier are in different blocks");
-    struct event landed = mbarrier_count_copy(machine, block, barrier, VALUE_BYTES);
-    memcpy(shared_access(machine, block, remote, VALUE_BYTES, WRITES, landed), value, VALUE_BYTES);
 }

@@ -45,7 +45,7 @@ struct wave;
 struct meeting {
     const char *name;
     enum { ANY_LANES, LIVE_LANES, ALL_LANES } quorum;
-    void (*run)(struct machine *machine, struct wave *wave, uint64_t lanes);
+    void (*run)(struct machine *machine, struct wave *wave, uint64_t lanes); /* or NULL */
 };
 
 struct lane {

@@ -1,5 +1,5 @@
 /* NVIDIA's own instructions that need no part of their own: cp.async, ldmatrix and stmatrix,
- * dependent launch, and the pool of registers. */
+ * dependent launch, elections, and the pool of registers. */
 #include "tuner/emulator/machine.h"
 
 #define ROWS 8
@@ -93,6 +93,16 @@ void emulate_griddepcontrol_wait(struct machine *machine, const struct site *sit
     struct wave *wave = enter(machine, site);
     require_set(machine, SET_HOPPER, "griddepcontrol");
     clock_learn(wave->clock, (struct event){TRACK_KERNEL_AHEAD, 1});
+}
+
+/* The manual promises the same lane every time, and not which. */
+int emulate_elect(struct machine *machine, const struct site *site)
+{
+    static const struct meeting meeting = {"elect", ALL_LANES, NULL};
+    enter(machine, site);
+    require_set(machine, SET_HOPPER, "elect");
+    lane_meet(machine, &meeting, NULL);
+    return machine->lane == &machine->wave->lanes[machine->options.seed % WARP_LANES];
 }
 
 enum { REGISTER_STEP = 8, LEAST_REGISTERS = 24, MOST_REGISTERS = 256 };

@@ -76,7 +76,8 @@ static void run_meeting(struct machine *machine, struct wave *wave, uint64_t lan
     if (meeting->quorum == ALL_LANES && __builtin_popcountll(lanes) != machine->wave_lanes)
         machine_fault(machine, "%s needs every lane of the wave, and some have ended",
                       meeting->name);
-    meeting->run(machine, wave, lanes);
+    if (meeting->run)
+        meeting->run(machine, wave, lanes);
     wave->meeting &= ~lanes;
     wave->ready |= lanes;
 }
@@ -146,14 +147,9 @@ float emulate_exp2(struct machine *machine, const struct site *site, float expon
     return fpclassify(power) == FP_SUBNORMAL ? 0 : power;
 }
 
-static void only_meet(struct machine *machine, struct wave *wave, uint64_t lanes)
-{
-    (void)machine, (void)wave, (void)lanes;
-}
-
 void emulate_wave_barrier(struct machine *machine, const struct site *site)
 {
-    static const struct meeting meeting = {"a wave's barrier", LIVE_LANES, only_meet};
+    static const struct meeting meeting = {"a wave's barrier", LIVE_LANES, NULL};
     enter(machine, site);
     lane_meet(machine, &meeting, NULL);
 }

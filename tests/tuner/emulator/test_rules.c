@@ -160,6 +160,7 @@ static void hopper_keeps_its_rules(void **state)
     const struct rule rules[] = {
         {"reads_before_the_kernel_ahead_ends", "before griddepcontrol_wait", {.dependent = true}},
         {"takes_registers_that_nobody_gave", "for registers", {.threads = 384}},
+        {"elects_among_some_lanes", "elect needs every lane"},
         {"miscounts_a_named_barrier", "deadlock"},
         {"uses_an_mbarrier_too_early", "no mbarrier_init"},
         {"omits_the_fence_of_an_mbarrier", "no fence_mbarrier_init"},
@@ -180,6 +181,7 @@ static void hopper_keeps_its_rules(void **state)
         {"multicasts_before_the_other_starts", "block 1 may not have started", pair},
         {"ends_while_the_other_reads", "may have ended before", pair, file},
         {"publishes_by_a_relaxed_arrival", "no barrier after a write", pair},
+        {"publishes_shared_memory_alone", "another wave wrote", pair},
         {"reads_a_rank_that_is_not_there", "has no rank 2", pair},
         {0},
     };

@@ -59,6 +59,12 @@ KERNEL(takes_registers_that_nobody_gave, rig_arguments, 384, 1)
         setmaxnreg_decrease<40>();
 }
 
+SMALL_KERNEL(elects_among_some_lanes)
+{
+    if (!arguments.planted || lane_index() > 0)
+        elect_one(); /* fault */
+}
+
 SMALL_KERNEL(miscounts_a_named_barrier)
 {
     if (wave_index() < 2)
@@ -254,7 +260,7 @@ DEVICE void exchange(int rank, bool releases)
     const stage at = set_up(1, true, true);
     shared_write<16>(at.box + 16 * thread_index(), {});
     if (releases)
-        cluster_arrive();
+        cluster_arrive_shared();
     else
         cluster_arrive_relaxed();
     cluster_wait();
@@ -266,6 +272,18 @@ DEVICE void exchange(int rank, bool releases)
 SMALL_KERNEL(publishes_by_a_relaxed_arrival)
 {
     exchange(1 - block_index(), !arguments.planted);
+}
+
+SMALL_KERNEL(publishes_shared_memory_alone)
+{
+    if (thread_index() == 0)
+        global_write<4>(arguments.in + 16 * block_index(), {1});
+    if (arguments.planted)
+        cluster_arrive_shared();
+    else
+        cluster_arrive();
+    cluster_wait();
+    global_read<4>(arguments.in + 16 * (1 - block_index())); /* fault */
 }
 
 SMALL_KERNEL(reads_a_rank_that_is_not_there)

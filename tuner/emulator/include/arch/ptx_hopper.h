@@ -18,22 +18,17 @@ DEVICE void prefetch_tensor_map(const void *)
 
 DEVICE void cluster_arrive(CALL_SITE)
 {
-    EMULATE(cluster_arrive, true);
+    EMULATE(cluster_arrive, emulator::RELEASES_ALL);
 }
 
 DEVICE void cluster_arrive_relaxed(CALL_SITE)
 {
-    EMULATE(cluster_arrive, false);
+    EMULATE(cluster_arrive, emulator::RELEASES_NOTHING);
 }
 
 DEVICE void cluster_arrive_shared(CALL_SITE)
 {
-    EMULATE(cluster_arrive, true);
-}
-
-DEVICE bool elect_one()
-{
-    return thread_index() % 32 == 0;
+    EMULATE(cluster_arrive, emulator::RELEASES_SHARED);
 }
 
 DEVICE void cluster_wait(CALL_SITE)
@@ -51,11 +46,6 @@ DEVICE packet<16> cluster_read(uint32 remote, CALL_SITE)
     packet<16> value;
     EMULATE(cluster_read, remote, &value);
     return value;
-}
-
-DEVICE void cluster_write_async(uint32 remote, packet<16> value, uint32 remote_barrier, CALL_SITE)
-{
-    EMULATE(cluster_write_async, remote, &value, remote_barrier);
 }
 
 DEVICE void mbarrier_init(uint32 barrier, int arrivals, CALL_SITE)
@@ -134,6 +124,11 @@ DEVICE void tma_store_commit(CALL_SITE)
 template <int PENDING> DEVICE void tma_store_wait_read(CALL_SITE)
 {
     EMULATE(tma_store_wait_read, PENDING);
+}
+
+DEVICE bool elect_one(CALL_SITE)
+{
+    return EMULATE(elect);
 }
 
 template <int COUNT, bool TRANSPOSE>

@@ -81,6 +81,8 @@ struct tma_call {
     int multicast, ranks;
 };
 
+enum release { RELEASES_NOTHING, RELEASES_SHARED, RELEASES_ALL };
+
 #define CALL_FROM struct machine *machine, const struct site *site
 
 /* clang-format off */
@@ -120,12 +122,12 @@ struct tma_call {
     X(void, bar, CALL_FROM, int id, int threads, int waits)                                        \
                                                                                                    \
     X(void, griddepcontrol_wait, CALL_FROM)                                                        \
+    X(int, elect, CALL_FROM)                                                                       \
     X(void, setmaxnreg, CALL_FROM, int registers, int increase)                                    \
-    X(void, cluster_arrive, CALL_FROM, int releases)                                               \
+    X(void, cluster_arrive, CALL_FROM, enum release release)                                       \
     X(void, cluster_wait, CALL_FROM)                                                               \
     X(unsigned, mapa, CALL_FROM, unsigned address, int rank)                                       \
     X(void, cluster_read, CALL_FROM, unsigned remote, void *value)                                 \
-    X(void, cluster_write_async, CALL_FROM, unsigned remote, const void *value, unsigned barrier)  \
     X(void, mbarrier_init, CALL_FROM, unsigned address, int arrivals)                              \
     X(void, mbarrier_arrive, CALL_FROM, unsigned address, int bytes, int remote)                   \
     X(void, mbarrier_wait, CALL_FROM, unsigned address, int parity)                                \
