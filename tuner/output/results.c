@@ -136,7 +136,7 @@ const char *problem_label(const struct listed_problem *item, char text[LABEL_BYT
                  {" ", FIELD_INPUT},
                  {" filter ", FIELD_FILTER},
                  {" stride ", FIELD_STRIDE},
-                 {" groups ", FIELD_GROUPS},
+                 {" dilation ", FIELD_DILATION}, {" pad ", FIELD_PAD}, {" pad_right ", FIELD_PAD_RIGHT}, {" lda ", FIELD_LDA}, {" ldb ", FIELD_LDB}, {" ldc ", FIELD_LDC}, {" groups ", FIELD_GROUPS},
                  {" batch ", FIELD_BATCH},
                  {" scale ", FIELD_SCALE},
                  {" ", FIELD_PACKING},

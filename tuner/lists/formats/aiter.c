@@ -63,8 +63,7 @@ static cktune_type imply(struct reading *reading, const char *name, bool quantiz
 }
 
 /* `own` has a cell or NULL for each of aiter's own columns. */
-static cktune_status add_row(struct reading *reading, const char *path, char *const *own,
-                             struct row *row)
+static cktune_status add_row(struct reading *reading, const char *path, char *const *own, struct row row)
 {
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
     if (strstr(name, "mxscale"))
@@ -73,7 +72,7 @@ static cktune_status add_row(struct reading *reading, const char *path, char *co
     TRY(read_truth("bias", own[BIAS], &bias));
     TRY(read_truth("scaleAB", own[SCALED], &scaled));
     TRY(read_truth("bpreshuffle", own[SHUFFLED], &shuffled));
-    char **cells = row->cells;
+    char **cells = row.cells;
     if (is_empty(cells[FIELD_BATCH]))
         cells[FIELD_BATCH] = own[BATCH];
     if (!is_empty(own[WEIGHT_TYPE]))
@@ -87,10 +86,10 @@ static cktune_status add_row(struct reading *reading, const char *path, char *co
     }
     if (own[SHUFFLED] && is_empty(cells[FIELD_PACKING]))
         stpcpy(cells[FIELD_PACKING] = packing, shuffled ? "shuffled" : "");
-    cktune_type type = imply(reading, name, own[WEIGHT_TYPE], row);
-    if (own[SCALED] && is_empty(cells[FIELD_SCALE]) && (scaled || !row->implied[FIELD_SCALE]))
+    cktune_type type = imply(reading, name, own[WEIGHT_TYPE], &row);
+    if (own[SCALED] && is_empty(cells[FIELD_SCALE]) && (scaled || !row.implied[FIELD_SCALE]))
         stpcpy(cells[FIELD_SCALE] = scale, !scaled ? "" : type == CKTUNE_FP8 ? "row" : "tensor");
-    return row_add(reading, row);
+    return row_add(reading, &row);
 }
 
 /* A list of our own with no op is no different, and may as well be named for its type. */
@@ -114,7 +113,7 @@ static cktune_status read_row(struct reading *reading, const struct sheet *sheet
     TRY(sheet_row(sheet, reading, &row));
     for (int i = 0; i < OWN_COUNT; i++)
         own[i] = sheet_cell(sheet, COLUMN_COUNT + i);
-    return add_row(reading, sheet_has(sheet, FIELD_OP) ? "" : reading->file, own, &row);
+    return add_row(reading, sheet_has(sheet, FIELD_OP) ? "" : reading->file, own, row);
 }
 
 #define LOG_START "shape is "
@@ -166,7 +165,7 @@ static cktune_status read_line(struct reading *reading, char *text)
     }
     /* Of the batched GEMMs that name no file, the one for bf16 names its type. */
     bool batched_int8 = own[BATCH] && strcmp(path, "CKGEMM") == 0 && !row.cells[FIELD_DTYPE];
-    return add_row(reading, batched_int8 ? "a8w8" : path, own, &row);
+    return add_row(reading, batched_int8 ? "a8w8" : path, own, row);
 }
 
 const struct list_format aiter_format = {.find = find,

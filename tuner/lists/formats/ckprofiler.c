@@ -119,7 +119,7 @@ static cktune_status read_groups(const struct operation *operation, char **words
                                  cktune_problem *problem)
 {
     problem->group_count = 1;
-    for (const char *at = words[SIZES]; *at; at++)
+    for (const char *at = words[SIZES]; at && *at; at++)
         problem->group_count += *at == ',';
     cktune_group *groups = calloc((size_t)problem->group_count, sizeof *groups);
     if (!groups)
