@@ -1,6 +1,8 @@
 /* Lists as text, and random problems. */
 #include "tests/support/lists.h"
 
+#include "tuner/lists/formats/parts.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -87,12 +89,7 @@ static cktune_group random_product(struct random *random)
 static void set_random_gemm(struct random *random, cktune_problem *problem)
 {
     cktune_group sizes = random_product(random);
-    problem->m = sizes.m;
-    problem->n = sizes.n;
-    problem->k = sizes.k;
-    problem->a.leading_dimension = sizes.lda;
-    problem->b.leading_dimension = sizes.ldb;
-    problem->d.leading_dimension = sizes.ldd;
+    set_product(problem, sizes);
     cktune_operand *operands[] = {&problem->a, &problem->b, &problem->d};
     for (size_t i = 0; i < COUNT_OF(operands); i++) {
         operands[i]->layout = between(random, CKTUNE_ROW_MAJOR, CKTUNE_COLUMN_MAJOR);

@@ -12,7 +12,7 @@ struct list_format {
     cktune_status (*read_line)(struct reading *reading, char *text);
 
     /* For a table. `check_header` may be NULL, where columns go by name. */
-    const char *const *own_columns; /* beside a list's usual ones: folded names, ended by NULL */
+    const char *const *own_columns; /* beside a list's usual ones; ended by NULL */
     bool (*takes_header)(const struct sheet *sheet);
     cktune_status (*check_header)(const struct sheet *sheet);
     cktune_status (*read_row)(struct reading *reading, const struct sheet *sheet);

@@ -9,7 +9,8 @@
 #include <inttypes.h>
 
 /* Folded names of columns that are not read. */
-static const char results[] = "model instance timeus basis verified nsplits match reason";
+static const char results[] =
+    "model instance timeus basis verified nsplits match reason qtype qdtypea";
 static const char changes_the_problem[] = "transa transb transposea transposeb atype btype bdtype "
                                           "adtype scalea scaleb activation padding batchsize";
 
@@ -25,7 +26,7 @@ static int find_column(const char *folded, const char *const *own_columns)
 {
     char known[FOLDED_BYTES];
     for (int i = 0; own_columns && own_columns[i]; i++)
-        if (strcmp(folded, own_columns[i]) == 0)
+        if (strcmp(folded, fold_name(own_columns[i], known)) == 0)
             return COLUMN_COUNT + i;
     for (int column = 0; column < COLUMN_COUNT; column++)
         if (*column_name(column) == *folded &&
@@ -59,17 +60,18 @@ static size_t place_columns(struct sheet *sheet, const struct list_format *forma
 /* The column whose name is one typo away, or NULL. */
 static const char *meant_column(const char *folded, const char *const *own_columns)
 {
-    char names[COLUMN_COUNT][FOLDED_BYTES];
-    struct suggestion suggestion = suggestion_for(folded, strlen(folded));
-    suggestion.distance = 2;
-    for (int column = 0; column < COLUMN_COUNT; column++)
-        if (strlen(column_name(column)) > 1)
-            suggestion_offer(&suggestion, fold_name(column_name(column), names[column]));
-    for (int i = 0; own_columns && own_columns[i]; i++)
-        if (strlen(own_columns[i]) > 1)
-            suggestion_offer(&suggestion, own_columns[i]);
-    int column = suggestion.best ? find_column(suggestion.best, NULL) : NO_COLUMN;
-    return column == NO_COLUMN ? suggestion.best : column_name(column);
+    for (int column = 0;
+         column < COLUMN_COUNT || (own_columns && own_columns[column - COLUMN_COUNT]); column++) {
+        char known[FOLDED_BYTES];
+        const char *name =
+            column < COLUMN_COUNT ? column_name(column) : own_columns[column - COLUMN_COUNT];
+        struct suggestion suggestion = suggestion_for(folded, strlen(folded));
+        suggestion.distance = 2;
+        suggestion_offer(&suggestion, fold_name(name, known));
+        if (suggestion.best && strlen(name) > 1)
+            return name;
+    }
+    return NULL;
 }
 
 static cktune_status check_columns(const struct sheet *sheet, struct reading *reading)

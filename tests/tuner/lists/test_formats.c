@@ -22,6 +22,8 @@ static void aiter_columns_are_read_by_name(void **state)
          RCR("fp8 out_dtype=bf16") "scale=row " MNK, "the scale row"},
         {"m,n,k,dtype,epilogue,bias\n1,64,128,fp16,gelu,1\n",
          RCR("fp16") "epilogue=bias+gelu " MNK},
+        {"M,N,K,dtype,scaleA_C\n1,64,128,half,True\n", RCR("fp16") MNK,
+         "did you mean \"scaleAB\"?"},
         {"M,N,K,bias\n1,64,128,maybe\n", NULL, "list:2: bias is \"maybe\", not True or False"},
         {"token,model_dim,inter_dim,expert,dtype,q_dtype_w\n1,2,3,4,half,half\n", NULL,
          "fused expert layers (1)"},

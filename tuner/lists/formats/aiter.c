@@ -6,8 +6,8 @@
 #include "tuner/lists/values.h"
 
 enum { BATCH, WEIGHT_TYPE, BIAS, SCALED, SHUFFLED, EXPERT_WIDTH, OWN_COUNT };
-static const char *const own_columns[] = {"b",           "qdtypew",  "bias", "scaleab",
-                                          "bpreshuffle", "interdim", NULL};
+static const char *const own_columns[] = {"B",           "q_dtype_w", "bias", "scaleAB",
+                                          "bpreshuffle", "inter_dim", NULL};
 
 /* The first whose mark is in the name counts. */
 static const struct kind {
@@ -63,7 +63,8 @@ static cktune_type imply(struct reading *reading, const char *name, bool quantiz
 }
 
 /* `own` has a cell or NULL for each of aiter's own columns. */
-static cktune_status add_row(struct reading *reading, const char *path, char *const *own, struct row row)
+static cktune_status add_row(struct reading *reading, const char *path, char *const *own,
+                             struct row row)
 {
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
     if (strstr(name, "mxscale"))

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 enum { NDIM = COLUMN_COUNT, BATCH_SIZE };
-static const char *const own_columns[] = {"ndim", "batchsize", NULL};
+static const char *const own_columns[] = {"NDim", "BatchSize", NULL};
 
 enum { RANK, GROUPS, BATCH, OUT_CHANNELS, IN_CHANNELS, LEADING_COUNT };
 static const char *const leading[] = {"NDim", "Groups", "BatchSize", "OutChannels", "InChannels"};

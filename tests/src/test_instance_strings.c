@@ -1,0 +1,48 @@
+/* Instance strings of seeded random problems, on every architecture. */
+#include "src/space.h"
+#include "tests/support/lists.h"
+
+struct sampling {
+    struct random random;
+    size_t checked;
+};
+
+static void check_some(void *context, const struct instance *instance, const char *rejection)
+{
+    struct sampling *sampling = context;
+    if (rejection || random_below(&sampling->random, 8) != 0)
+        return;
+    char text[CKTUNE_INSTANCE_BYTES];
+    struct instance parsed;
+    instance_print(instance, text);
+    assert_int_equal(strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_=:+"), strlen(text));
+    assert_ok(instance_parse(text, &parsed));
+    assert_memory_equal(instance, &parsed, sizeof parsed);
+    sampling->checked++;
+}
+
+static void a_candidates_string_is_one_safe_word_that_parses_back(void **state)
+{
+    (void)state;
+    struct sampling sampling = {random_seeded(7, 0)};
+    for (size_t i = 0; architecture_at(i); i++) {
+        struct target target = {architecture_at(i), architecture_at(i)->compute_units};
+        sampling.checked = 0;
+        for (int tried = 0; tried < 2000 && sampling.checked < 1000; tried++) {
+            cktune_problem problem = random_problem(&sampling.random);
+            architecture_adopt_dialect(target.architecture, &problem);
+            if (architecture_check_types(target.architecture, &problem) == CKTUNE_OK)
+                space_walk(&problem, &target, NULL, 0, check_some, &sampling);
+            problem_free(&problem);
+        }
+        assert_true(sampling.checked >= 100);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_candidates_string_is_one_safe_word_that_parses_back),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
