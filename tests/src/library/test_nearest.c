@@ -18,25 +18,43 @@ static uint64_t served_kernel(const char *name, cktune_problem problem)
     return kernel_identity(&instance);
 }
 
-/* The cost model stands in for the GPU: the best of the whole space is what tuning would find. */
-static void a_size_one_off_a_tuned_one_is_served_near_its_best(void **state)
+struct best {
+    cktune_problem problem;
+    struct target target;
+    double time_us;
+};
+
+static void keep_best(void *context, const struct instance *instance, const char *rejection)
+{
+    struct best *best = context;
+    if (!rejection)
+        best->time_us = fmin(best->time_us, model_time_us(instance, &best->problem, &best->target));
+}
+
+/* The cost model stands in for the GPU. One row more often adds a whole wave of the tuned size's
+ * tiles, and then another size's kernel must serve. */
+static void a_size_one_off_a_tuned_one_gets_a_stored_kernel_near_the_best(void **state)
 {
     (void)state;
-    static const int64_t tokens[] = {16, 64, 256, 1024, 4096};
-    struct target target = default_target();
+    static const int64_t tokens[] = {16, 64, 100, 256, 420, 1024, 1500, 4096};
+    struct instance winners[COUNT_OF(tokens)];
     for (size_t i = 0; i < COUNT_OF(tokens); i++) {
         cktune_problem problem = gemm_of(tokens[i], 4096, 4096);
-        stock("off.db", &(struct stock){problem, candidate_of(&problem, ANY_NEEDS, 0)});
+        winners[i] = candidate_of(&problem, ANY_NEEDS, 0);
+        stock("off.db", &(struct stock){problem, winners[i]});
         stock("off.db", &(struct stock){problem, general_of(&problem), .general = true});
     }
     struct client client = client_open("off.db", 0, NULL);
     for (size_t i = 0; i < 2 * COUNT_OF(tokens); i++) {
-        cktune_problem problem = gemm_of(tokens[i / 2] + (i % 2 ? 1 : -1), 4096, 4096);
-        cktune_choice choice = assert_served(&client, problem, NULL, CKTUNE_MATCH_NEAREST, NULL);
-        struct instance best = candidate_of(&problem, ANY_NEEDS, 0);
-        double best_us = model_time_us(&best, &problem, &target);
-        if (choice.time_us > 1.4 * best_us)
-            fail_msg("m %lld takes %g us, not %g", (long long)problem.m, choice.time_us, best_us);
+        struct best best = {gemm_of(tokens[i / 2] + (i % 2 ? 1 : -1), 4096, 4096), default_target(),
+                            INFINITY};
+        for (size_t j = 0; j < COUNT_OF(tokens); j++)
+            space_walk_launches(&winners[j], &best.problem, &best.target, keep_best, &best);
+        double time_us =
+            assert_served(&client, best.problem, NULL, CKTUNE_MATCH_NEAREST, NULL).time_us;
+        if (time_us > 1.1 * best.time_us)
+            fail_msg("m %lld takes %g us, not %g", (long long)best.problem.m, time_us,
+                     best.time_us);
     }
     client_close(&client);
 }
@@ -180,7 +198,7 @@ static void places_never_change(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_size_one_off_a_tuned_one_is_served_near_its_best),
+        cmocka_unit_test(a_size_one_off_a_tuned_one_gets_a_stored_kernel_near_the_best),
         cmocka_unit_test(nearby_times_correct_the_model),
         cmocka_unit_test(a_far_kernel_whose_tiles_fit_the_chip_is_found),
         cmocka_unit_test(k_is_split_for_the_problem_at_hand),
