@@ -4,9 +4,10 @@
 
 #include "reduction.h"
 
-template <int ROWS, int COLUMNS> struct patch {
+/* A gap after each line spreads the lines over the banks. */
+template <int ROWS, int COLUMNS, int GAP = 4> struct patch {
     static constexpr int OUTER = D_ROW_MAJOR ? ROWS : COLUMNS, INNER = D_ROW_MAJOR ? COLUMNS : ROWS;
-    static constexpr int PITCH = 4 * (INNER + 4); /* the gap spreads the lines over the banks */
+    static constexpr int PITCH = 4 * (INNER + GAP);
     static constexpr int BYTES = OUTER * PITCH, RUNS = ROWS * COLUMNS / VECTOR_D;
     static_assert(INNER % VECTOR_D == 0 && INNER % 4 == 0, "a line holds whole runs");
 

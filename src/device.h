@@ -21,6 +21,7 @@ struct tensor_view {
     int32_t element_bytes; /* 1, 2 or 4 */
     int32_t rank;
     int32_t swizzle_bytes; /* 0, 32, 64 or 128 */
+    bool long_fetches;     /* a miss in L2 fetches 256 bytes, not 128 */
     int64_t size[TENSOR_RANK];
     int64_t stride_bytes[TENSOR_RANK]; /* [0] is unused: the innermost axis is dense */
     int32_t box[TENSOR_RANK];

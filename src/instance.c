@@ -92,5 +92,11 @@ cktune_status instance_general(const cktune_problem *problem, const struct targe
 double model_time_us(const struct instance *instance, const cktune_problem *problem,
                      const struct target *target)
 {
-    return family_of(instance)->time_us(instance, &(struct task){problem, target});
+    return model_compiled_time_us(instance, problem, target, 0);
+}
+
+double model_compiled_time_us(const struct instance *instance, const cktune_problem *problem,
+                              const struct target *target, int registers)
+{
+    return family_of(instance)->time_us(instance, &(struct task){problem, target, registers});
 }

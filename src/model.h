@@ -6,3 +6,7 @@
 /* Depends on its arguments alone. The instance must solve the problem. */
 double model_time_us(const struct instance *instance, const cktune_problem *problem,
                      const struct target *target);
+
+/* The same once its kernel is compiled, with the occupancy that a thread's real registers give. */
+double model_compiled_time_us(const struct instance *instance, const cktune_problem *problem,
+                              const struct target *target, int registers);

@@ -9,6 +9,7 @@
 struct task {
     const cktune_problem *problem;
     const struct target *target;
+    int registers; /* that a thread of the compiled kernel has; 0 if that is not known */
 };
 
 #define MOST_OFFERS 96

@@ -61,7 +61,7 @@ static const struct instruction rdna3[] = {
     {CKTUNE_FP16,     16, 16,  16, "v_wmma_f32_16x16x16_f16",           32,  1024},
     {CKTUNE_BF16,     16, 16,  16, "v_wmma_f32_16x16x16_bf16",          32,  1024},
     {CKTUNE_INT8,     16, 16,  16, "v_wmma_i32_16x16x16_iu8",           32,  1024},
-    {CKTUNE_FP32,      8,  4,   1, "v_fmac_f32",                        16,   256},
+    {CKTUNE_FP32,     32, 16,   1, "v_fmac_f32",                        16,   256},
     {0},
 };
 
@@ -71,7 +71,7 @@ static const struct instruction rdna4[] = {
     {CKTUNE_FP8,      16, 16,  16, "v_wmma_f32_16x16x16_fp8_fp8",       32,  4096},
     {CKTUNE_BF8,      16, 16,  16, "v_wmma_f32_16x16x16_bf8_bf8",       32,  4096},
     {CKTUNE_INT8,     16, 16,  16, "v_wmma_i32_16x16x16_iu8",           32,  4096},
-    {CKTUNE_FP32,      8,  4,   1, "v_fmac_f32",                        16,   256},
+    {CKTUNE_FP32,     32, 16,   1, "v_fmac_f32",                        16,   256},
     {0},
 };
 
@@ -80,7 +80,7 @@ static const struct instruction ampere[] = {
     {CKTUNE_FP16,     16, 16,  16, "mma.sync.m16n8k16.f16",             32,  2048},
     {CKTUNE_BF16,     16, 16,  16, "mma.sync.m16n8k16.bf16",            32,  2048},
     {CKTUNE_INT8,     16, 16,  32, "mma.sync.m16n8k32.s8",              32,  4096},
-    {CKTUNE_FP32,      8,  4,   1, "fma.rn.f32",                        16,   128},
+    {CKTUNE_FP32,     32, 16,   1, "fma.rn.f32",                        16,   128},
     {0},
 };
 
@@ -90,7 +90,7 @@ static const struct instruction ada[] = {
     {CKTUNE_FP8,      16, 16,  32, "mma.sync.m16n8k32.e4m3",            32,  2048},
     {CKTUNE_BF8,      16, 16,  32, "mma.sync.m16n8k32.e5m2",            32,  2048},
     {CKTUNE_INT8,     16, 16,  32, "mma.sync.m16n8k32.s8",              32,  2048},
-    {CKTUNE_FP32,      8,  4,   1, "fma.rn.f32",                        16,   256},
+    {CKTUNE_FP32,     32, 16,   1, "fma.rn.f32",                        16,   256},
     {0},
 };
 
@@ -101,7 +101,7 @@ static const struct instruction hopper[] = {
     {CKTUNE_FP8,      16, 16,  32, "mma.sync.m16n8k32.e4m3",            32,  2048},
     {CKTUNE_BF8,      16, 16,  32, "mma.sync.m16n8k32.e5m2",            32,  2048},
     {CKTUNE_INT8,     16, 16,  32, "mma.sync.m16n8k32.s8",              32,  5120},
-    {CKTUNE_FP32,      8,  4,   1, "fma.rn.f32",                        16,   256},
+    {CKTUNE_FP32,     32, 16,   1, "fma.rn.f32",                        16,   256},
     {0},
 };
 
@@ -109,20 +109,20 @@ static const struct instruction hopper[] = {
     .name = (chip), .compiler_name = (chip), .header = "arch/" #set ".h", .instructions = (set), \
     .vendor = VENDOR_AMD, .wave_lanes = 64, .shared_bytes = (shared) * KIB,                   \
     .unit_shared_bytes = (shared) * KIB, .shared_banks = (banks), .unit_registers = 128 * KIB, \
-    .thread_registers = 512, .unit_threads = 2048
+    .thread_registers = 256, .unit_threads = 2048, .costs = &cdna_costs
 
 #define RDNA(chip, set, registers)                                                            \
     .name = (chip), .compiler_name = (chip), .header = "arch/" #set ".h", .instructions = (set), \
     .vendor = VENDOR_AMD, .wave_lanes = 32, .shared_bytes = 64 * KIB,                         \
     .unit_shared_bytes = 128 * KIB, .shared_banks = 32, .unit_registers = (registers) * KIB,  \
-    .thread_registers = 256, .unit_threads = 2048
+    .thread_registers = 256, .unit_threads = 2048, .costs = &cdna_costs
 
 #define NVIDIA(chip, flag, file, set, shared, threads)                                        \
     .name = (chip), .compiler_name = (flag), .header = (file), .instructions = (set),         \
     .vendor = VENDOR_NVIDIA, .wave_lanes = 32, .shared_bytes = (shared) * KIB,                \
     .unit_shared_bytes = ((shared) + 1) * KIB, .shared_banks = 32, .unit_registers = 64 * KIB, \
     .thread_registers = 255, .unit_threads = (threads), .direct_loads = true,                 \
-    .transposing_reads = true
+    .transposing_reads = true, .costs = &hopper_costs
 
 #define CHIP(units, die_count, ghz, tb_per_s, l2_mib, last_level_mib)                         \
     .compute_units = (units), .dies = (die_count), .clock_ghz = (ghz),                        \

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "db/status.h"
+#include "src/costs.h"
 
 #include <stdbool.h>
 
@@ -44,6 +45,7 @@ struct architecture {
     double memory_bytes_per_us;
     int64_t l2_bytes;
     int64_t last_level_bytes;
+    const struct costs *costs;
 };
 
 #define MODEL_BYTES 32

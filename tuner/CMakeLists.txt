@@ -34,3 +34,6 @@ target_link_libraries(cktune_program PRIVATE cktune_tuner)
 
 add_executable(cktune_replay ${PROJECT_SOURCE_DIR}/tools/bench/replay.c)
 target_link_libraries(cktune_replay PRIVATE cktune_tuner)
+
+add_executable(cktune_fit ${PROJECT_SOURCE_DIR}/tools/bench/fit.c)
+target_link_libraries(cktune_fit PRIVATE cktune_inner)

@@ -24,6 +24,13 @@ DEVICE int wave_index()
     return __builtin_amdgcn_readfirstlane((uint32)thread_index() / WAVE_LANES);
 }
 
+/* A value that all lanes share. The compiler then keeps it apart from their own, and so adds it to
+ * each address register once, not to each address. */
+DEVICE uint32 uniform(uint32 value)
+{
+    return __builtin_amdgcn_readfirstlane(value);
+}
+
 /* ---- Order ---- */
 
 /* Orders reads and writes of shared memory in the block. Loads stay in flight across it. */
@@ -86,8 +93,8 @@ template <int MULTIPLIES, int READS, int WRITES, int LOADS> DEVICE void interlea
     constexpr int EACH = MULTIPLIES > ACCESSES && ACCESSES > 0 ? MULTIPLIES / ACCESSES : 1;
     if constexpr (ACCESSES <= 2 * MULTIPLIES) {
         schedule_between_multiplies<0x200, WRITES, EACH>();
-        schedule_between_multiplies<0x020, LOADS, EACH>();
         schedule_between_multiplies<0x100, READS, EACH>();
+        schedule_between_multiplies<0x020, LOADS, EACH>();
     }
     schedule_fence();
 }

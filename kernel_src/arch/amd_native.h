@@ -11,10 +11,12 @@
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 
-/* Opens a kernel whose one parameter is called `arguments`. */
-#define KERNEL(name, type, threads, blocks_per_unit)                                             \
-    extern "C" __attribute__((global, amdgpu_flat_work_group_size(threads, threads))) void name( \
-        const type arguments)
+/* Opens a kernel whose one parameter is called `arguments`. Allowing for 512 threads keeps it to
+ * 256 registers: the compiler then has no second file of them to shuttle the sums through. */
+#define KERNEL(name, type, threads, blocks_per_unit)                                       \
+    extern "C" __attribute__((                                                             \
+        global, amdgpu_flat_work_group_size(threads, threads > 512 ? threads : 512))) void \
+    name(const type arguments)
 
 #define IN_SHARED __attribute__((address_space(3)))
 #define IN_GLOBAL __attribute__((address_space(1)))
@@ -63,9 +65,16 @@ template <int BYTES> DEVICE typename native<BYTES>::type to_native(packet<BYTES>
         return __builtin_bit_cast(typename native<BYTES>::type, value);
 }
 
+/* The compiler waits for every load direct to shared memory before any read of it, unless the read
+ * has an alias scope. A restricted pointer gives it one, and leaves the waiting to us. */
+template <typename T> DEVICE T scoped_read(const IN_SHARED T *__restrict__ from)
+{
+    return *from;
+}
+
 template <int BYTES> DEVICE packet<BYTES> shared_read(uint32 address)
 {
-    return from_native<BYTES>(*shared_pointer(typename native<BYTES>::type, address));
+    return from_native<BYTES>(scoped_read(shared_pointer(typename native<BYTES>::type, address)));
 }
 
 template <int BYTES> DEVICE void shared_write(uint32 address, packet<BYTES> value)

@@ -40,7 +40,8 @@ template <element_type TYPE> using sum_of = either<TYPE == TYPE_INT8, int, float
  *   M, N           the rows and columns of D that it covers
  *   SLICE_BYTES    the bytes of k, in each row of an operand, that one multiply() consumes
  *   fragment       a lane's share of an operand's slice: READS reads of 16 bytes, made by read() at
- *                  row read_row() and 16-byte chunk read_chunk()
+ *                  row read_row() and 16-byte chunk read_chunk(); or, if LANE_ROWS is not 1, one of
+ *                  each of that many rows
  *   sums           a lane's SUMS values of D, at sum_row() and sum_column(); they come in runs of
  *                  RUN along a row
  *   multiply()     adds the product of two fragments to the sums, in INSTRUCTIONS instructions

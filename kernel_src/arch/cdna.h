@@ -11,7 +11,7 @@ constexpr int BUFFER_FORMAT = 0x00020000;
 #include "arch/amd.h"
 
 template <element_type TYPE, int SIZE, int READS_IN_SLICE> struct mfma_layout {
-    static constexpr int M = SIZE, N = SIZE, READS = READS_IN_SLICE;
+    static constexpr int M = SIZE, N = SIZE, LANE_ROWS = 1, READS = READS_IN_SLICE;
     static constexpr int SUMS = SIZE * SIZE / WAVE_LANES, RUN = 4;
     static constexpr int LANE_GROUPS = WAVE_LANES / SIZE;
     static constexpr int SLICE_BYTES = 16 * LANE_GROUPS * READS;

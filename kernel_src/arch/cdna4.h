@@ -77,7 +77,8 @@ struct matrix : mfma_layout<TYPE, SIZE, TYPE == TYPE_FP8 || TYPE == TYPE_BF8 ? 2
     }
 
     /* A 16-bit fragment from a tile whose lines run along m or n. In each read, 16 lanes fetch four
-     * lines of 16 values, and each receives one column of that. */
+     * lines of 16 values, and each receives one column of that. The builtin takes no alias scope,
+     * so the compiler waits here for every direct load that was started before. */
     static constexpr int TRANSPOSED_READS = 2;
 
     template <bool IS_A> DEVICE int transposed_row(int lane)
@@ -85,9 +86,9 @@ struct matrix : mfma_layout<TYPE, SIZE, TYPE == TYPE_FP8 || TYPE == TYPE_BF8 ? 2
         return lane % SIZE / 16 * 16 + lane % 4 * 4;
     }
 
-    template <bool IS_A> DEVICE int transposed_k(int lane, int read)
+    template <bool IS_A> DEVICE int transposed_k(int lane)
     {
-        return lane / SIZE * 8 + read * 4 + lane % 16 / 4;
+        return lane / SIZE * 8 + lane % 16 / 4;
     }
 
     DEVICE packet<8> read_transposed(uint32 address)

@@ -1,12 +1,13 @@
-/* fp32 on 32 lanes with no matrix instruction: each lane multiplies one row of A by one column of
- * B. Lanes that share a row read the same address, which costs one access. */
+/* fp32 on 32 lanes with no matrix instruction: each lane multiplies 4 rows of A by 4 columns of B,
+ * over 4 values of k. Four reads bring such a square whichever way its lines run, so nothing is
+ * ever transposed. Lanes that share rows read the same address, which costs one access. */
 #pragma once
 
 struct fma_matrix {
-    static constexpr int M = 8, N = 4, READS = 1, SUMS = 1, RUN = 1;
+    static constexpr int M = 32, N = 16, READS = 4, LANE_ROWS = 4, SUMS = 16, RUN = 4;
     static constexpr int SLICE_BYTES = 16, INSTRUCTIONS = 0;
-    typedef float sums[1];
-    typedef packet<16> fragment;
+    typedef float sums[SUMS];
+    typedef packet<64> fragment; /* [row][k] */
 
     template <bool IS_A> DEVICE int read_row(int lane)
     {
@@ -23,20 +24,24 @@ struct fma_matrix {
         return shared_read<16>(address);
     }
 
-    DEVICE int sum_row(int lane, int)
+    DEVICE int sum_row(int lane, int index)
     {
-        return lane / 2 % 8;
+        return lane / 2 % 8 * 4 + index / 4;
     }
 
-    DEVICE int sum_column(int lane, int)
+    DEVICE int sum_column(int lane, int index)
     {
-        return lane % 2 + lane / 16 * 2;
+        return (lane % 2 + lane / 16 * 2) * 4 + index % 4;
     }
 
     DEVICE void multiply(sums &sum, fragment a, fragment b)
     {
         UNROLL
-        for (int i = 0; i < 4; i++)
-            sum[0] = multiply_add(bits_float(a.word[i]), bits_float(b.word[i]), sum[0]);
+        for (int k = 0; k < 4; k++) {
+            UNROLL
+            for (int i = 0; i < SUMS; i++)
+                sum[i] = multiply_add(bits_float(a.word[i / 4 * 4 + k]),
+                                      bits_float(b.word[i % 4 * 4 + k]), sum[i]);
+        }
     }
 };

@@ -19,6 +19,11 @@ DEVICE int wave_index()
     return shuffle((uint32)thread_index() / WAVE_LANES, 0);
 }
 
+DEVICE uint32 uniform(uint32 value)
+{
+    return value;
+}
+
 template <int BLOCK = THREADS> DEVICE void block_barrier()
 {
     bar_sync(0, BLOCK);
@@ -84,7 +89,7 @@ DEVICE uint32 pick_bytes(uint32 low, uint32 high, uint32 selector)
 
 /* Two mma.sync side by side, so that one ldmatrix serves either operand. */
 template <element_type TYPE, int SIZE> struct matrix {
-    static constexpr int M = 16, N = 16, READS = 1, SUMS = 8, RUN = 2;
+    static constexpr int M = 16, N = 16, LANE_ROWS = 1, READS = 1, SUMS = 8, RUN = 2;
     static constexpr int SLICE_BYTES = 32, INSTRUCTIONS = 2;
     typedef typename sum_of<TYPE>::type sums[SUMS];
     typedef packet<16> fragment;
@@ -142,7 +147,7 @@ template <element_type TYPE, int SIZE> struct matrix {
         return read_row<IS_A>(lane) / 8 * 8;
     }
 
-    template <bool IS_A> DEVICE int transposed_k(int lane, int)
+    template <bool IS_A> DEVICE int transposed_k(int lane)
     {
         return read_chunk<IS_A>(lane, 0) * 8 + lane % 8;
     }

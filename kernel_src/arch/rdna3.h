@@ -10,7 +10,7 @@ constexpr int SHARED_BANKS = 32;
 #include "arch/fma.h"
 
 template <element_type TYPE, int SIZE> struct matrix {
-    static constexpr int M = 16, N = 16, READS = 2, SUMS = 8, RUN = 1;
+    static constexpr int M = 16, N = 16, LANE_ROWS = 1, READS = 2, SUMS = 8, RUN = 1;
     static constexpr int SLICE_BYTES = 32, INSTRUCTIONS = TYPE == TYPE_INT8 ? 2 : 1;
     typedef vector<typename sum_of<TYPE>::type, SUMS> sums;
     typedef packet<32> fragment;

@@ -10,7 +10,8 @@ constexpr int SHARED_BANKS = 32;
 #include "arch/fma.h"
 
 template <element_type TYPE, int SIZE> struct matrix {
-    static constexpr int M = 16, N = 16, READS = 1, SUMS = 8, RUN = 4, SLICE_BYTES = 32;
+    static constexpr int M = 16, N = 16, LANE_ROWS = 1, READS = 1, SUMS = 8, RUN = 4,
+                         SLICE_BYTES = 32;
     static constexpr int INSTRUCTIONS = TYPE == TYPE_FP16 || TYPE == TYPE_BF16 ? 1 : 2;
     typedef vector<typename sum_of<TYPE>::type, SUMS> sums;
     typedef packet<16> fragment;

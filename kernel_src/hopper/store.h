@@ -25,7 +25,8 @@ DEVICE void write_to_patch(uint32 address, const sum_type (&sums)[SUMS], int fir
 
 constexpr int PATCH_WIDE = WGMMA_N % 32 && WGMMA_N % 24 == 0 ? 24 : MIN(WGMMA_N, 32);
 constexpr int LAST_PATCH_WIDE = WGMMA_N % PATCH_WIDE;
-template <int WIDE> using warp_patch = patch<SWAP ? WIDE : 16, SWAP ? 16 : WIDE>;
+constexpr int PATCH_GAP = SWAP == D_ROW_MAJOR ? 4 : 8; /* pairs of sums along a line need more */
+template <int WIDE> using warp_patch = patch<SWAP ? WIDE : 16, SWAP ? 16 : WIDE, PATCH_GAP>;
 
 template <int WIDE>
 DEVICE void drain_patch(const kernel_arguments &arguments, const work &item, uint32 address,
@@ -83,47 +84,72 @@ DEVICE packet<PIECE_BYTES> piece_at(packet<16> values, uint32 address)
     return piece;
 }
 
+typedef patch<TILE_M, TILE_N, PATCH_GAP> tile_patch;
+constexpr int JOINERS = CONSUMERS * WARPGROUP;
+
+/* A thread adds up several runs at once, so that many remote reads are in flight. */
+constexpr int JOINED_RUNS = MAX(MIN(tile_patch::RUNS / JOINERS / 2, 4 / RUN_PIECES), 1);
+constexpr int JOINED_PARTS = JOINED_RUNS * RUN_PIECES > 1 ? 4 : 8;
+
+DEVICE void join_runs(const kernel_arguments &arguments, const work &item, uint32 shared,
+                      int first_run, int past)
+{
+    corner at[JOINED_RUNS];
+    bool inside[JOINED_RUNS];
+    run totals[JOINED_RUNS] = {};
+    UNROLL
+    for (int i = 0; i < JOINED_RUNS; i++) {
+        at[i] = tile_patch::run_start(first_run + i * JOINERS);
+        inside[i] = first_run + i * JOINERS < past && is_inside(item.of, item.place.row + at[i].row,
+                                                                item.place.column + at[i].column);
+    }
+    NO_UNROLL
+    for (int first = 0; first < item.parts; first += JOINED_PARTS) {
+        constexpr int PIECES = JOINED_RUNS * RUN_PIECES;
+        packet<16> values[JOINED_PARTS * PIECES] = {};
+        UNROLL
+        for (int i = 0; i < JOINED_PARTS * PIECES; i++) {
+            const int which = i % PIECES / RUN_PIECES;
+            const uint32 address = shared + tile_patch::offset(at[which].row, at[which].column);
+            if (inside[which] && first + i / PIECES < item.parts)
+                values[i] =
+                    cluster_read(mapa((address & ~15) + i % RUN_PIECES * 16, first + i / PIECES));
+        }
+        UNROLL
+        for (int i = 0; i < JOINED_PARTS * PIECES; i++) {
+            const int which = i % PIECES / RUN_PIECES;
+            add_piece(totals[which], i % RUN_PIECES,
+                      piece_at(values[i], tile_patch::offset(at[which].row, at[which].column)));
+        }
+    }
+    UNROLL
+    for (int i = 0; i < JOINED_RUNS; i++)
+        if (inside[i])
+            finish(arguments, item.of, item.place.row + at[i].row, item.place.column + at[i].column,
+                   totals[i]);
+}
+
 /* The blocks of a cluster hold the parts of one tile. Each lays its part over its ring, then adds
  * up a share of the tile from all of them, in the order of their ranks. */
 DEVICE void join_in_cluster(const kernel_arguments &arguments, const work &item,
                             const consumer_sums &sums, uint32 shared, int first_row, int warp)
 {
-    typedef patch<TILE_M, TILE_N> whole;
-    constexpr int JOINERS = CONSUMERS * WARPGROUP, BATCH = 4;
-    static_assert(whole::BYTES <= STAGING_OFFSET || REDUCTION != REDUCTION_CLUSTER,
+    static_assert(tile_patch::BYTES <= STAGING_OFFSET || REDUCTION != REDUCTION_CLUSTER,
                   "the ring is too small for a tile of sums");
     bar_sync(1, JOINERS);
     UNROLL
     for (int band = 0; band < BANDS; band++)
-        write_to_patch<whole, WGMMA_N>(shared, sums.of[band], 0, first_row + 64 * band + 16 * warp);
+        write_to_patch<tile_patch, WGMMA_N>(shared, sums.of[band], 0,
+                                            first_row + 64 * band + 16 * warp);
     cluster_arrive_shared();
+    const int share = divide(tile_patch::RUNS + item.parts - 1, arguments.product.schedule.parts);
+    const int past = MIN((item.part + 1) * share, tile_patch::RUNS);
     cluster_wait();
 
-    const int share = DIVIDE_UP(whole::RUNS, item.parts);
-    const int past = MIN((item.part + 1) * share, whole::RUNS);
     NO_UNROLL
-    for (int index = item.part * share + thread_index(); index < past; index += JOINERS) {
-        const corner at = whole::run_start(index);
-        const int row = item.place.row + at.row, column = item.place.column + at.column;
-        if (!is_inside(item.of, row, column))
-            continue;
-
-        const uint32 address = shared + whole::offset(at.row, at.column);
-        run total = {};
-        NO_UNROLL
-        for (int first = 0; first < item.parts; first += BATCH) {
-            packet<16> values[BATCH * RUN_PIECES] = {};
-            UNROLL
-            for (int i = 0; i < BATCH * RUN_PIECES; i++)
-                if (first + i / RUN_PIECES < item.parts)
-                    values[i] = cluster_read(
-                        mapa((address & ~15) + i % RUN_PIECES * 16, first + i / RUN_PIECES));
-            UNROLL
-            for (int i = 0; i < BATCH * RUN_PIECES; i++)
-                add_piece(total, i % RUN_PIECES, piece_at(values[i], address));
-        }
-        finish(arguments, item.of, row, column, total);
-    }
+    for (int first = item.part * share + thread_index(); first < past;
+         first += JOINED_RUNS * JOINERS)
+        join_runs(arguments, item, shared, first, past);
     cluster_arrive_relaxed();
     cluster_wait();
 }

@@ -24,12 +24,15 @@ constexpr bool GATHERS = HAS_TAPS || (CONV == CONV_FILTER1X1PAD0 && OPERATION !=
 constexpr bool GATHERS_A = GATHERS && OPERATION != OP_CONV_BWD_WEIGHT;
 constexpr bool GATHERS_B = GATHERS && OPERATION == OP_CONV_BWD_WEIGHT;
 
+/* Backward-weight may walk k by strips: see portable/steady_views.h. */
+constexpr int STRIP_IMAGES = TILE_K / STRIP;
+
 struct kernel_arguments : conv_arguments {
 };
 
 struct member : matrices {
     int index; /* the group */
-    int first_image;
+    int first_image, images;
     struct {
         divisor taps;
         int origin;    /* source coordinate of the first pixel's first tap */
@@ -88,8 +91,10 @@ DEVICE bool find_tile(const kernel_arguments &arguments, int tile, int piece, me
         piece = tile;
 
     found.first_image = piece * arguments.piece_images + MIN(piece, arguments.longer_pieces);
-    const int pixels =
-        (arguments.piece_images + (piece < arguments.longer_pieces)) * arguments.image_pixels;
+    found.images = arguments.piece_images + (piece < arguments.longer_pieces);
+    const int images =
+        BY_STRIPS ? DIVIDE_UP(found.images, STRIP_IMAGES) * STRIP_IMAGES : found.images;
+    const int pixels = images * arguments.image_pixels;
     (OPERATION == OP_CONV_BWD_WEIGHT ? found.k : found.m) = pixels;
 
     const int64 group = found.index, image = found.first_image;

@@ -119,9 +119,3 @@ struct filter_view : matrix_view<false> {
         return depth.inside;
     }
 };
-
-constexpr bool WALKS_FILTER = BY_PHASES ? HAS_TAPS : OPERATION == OP_CONV_FWD && RAGGED_TAPS;
-
-typedef either<GATHERS_A, gathered_view<true>, matrix_view<true>>::type view_a;
-typedef either<GATHERS_B, gathered_view<false>,
-               either<WALKS_FILTER, filter_view, matrix_view<false>>::type>::type view_b;

@@ -4,6 +4,8 @@
 #include "portable/loader.h"
 #include "portable/multiply.h"
 
+enum { PIPELINE_V1, PIPELINE_V2, PIPELINE_V3, PIPELINE_V4, PIPELINE_V5 };
+
 struct loop {
     const kernel_arguments &arguments;
     const work &item;
@@ -46,7 +48,8 @@ struct loop {
 
     MEMBER void read(operands &to, int stage, int slice) const
     {
-        read_operands(to, shared + stage * STAGE_BYTES, wave_corner(wave), slice);
+        read_operands(to, PIPELINE == PIPELINE_V4 ? uniform(shared + stage * STAGE_BYTES) : shared,
+                      wave_corner(wave), slice);
     }
 
     /* Scales that vary along k are read one step ahead of their use. */

@@ -7,9 +7,11 @@
 
 #include "portable/loop.h"
 
-enum { PIPELINE_V1, PIPELINE_V2, PIPELINE_V3, PIPELINE_V4, PIPELINE_V5 };
-
 constexpr int LAST_SLICE = SLICES - 1;
+
+/* A transposing read may wait for all the direct loads before it. */
+constexpr bool READS_COME_FIRST =
+    DIRECT_LOADS && (tile<true>::READ_TRANSPOSED || tile<false>::READ_TRANSPOSED);
 
 DEVICE int stage_after(int stage)
 {
@@ -114,13 +116,18 @@ DEVICE void multiply_reading_ahead(loop &on, operands &current, int step, int st
     }
 }
 
-/* Multiplies the last slice while the first of the next step is read from `stage`. */
-template <int LOADS> DEVICE void multiply_last(loop &on, operands &current, int step, int stage)
+/* Multiplies the last slice while the first of the next step is read from `stage`, and `load`
+ * starts a later tile. */
+template <typename LOAD>
+DEVICE void multiply_last(loop &on, operands &current, int step, int stage, LOAD load)
 {
     operands next;
     on.read(next, stage, 0);
+    if (READS_COME_FIRST)
+        schedule_fence();
+    load();
     on.multiply(current, step, LAST_SLICE);
-    interleave<SLICE_MULTIPLIES, SLICE_READS, 0, LOADS>();
+    interleave<SLICE_MULTIPLIES, READS_COME_FIRST ? 0 : SLICE_READS, 0, STEP_LOADS>();
     current = next;
 }
 
@@ -142,24 +149,24 @@ DEVICE void pipeline_v4(loop &on)
         multiply_reading_ahead(on, current, step, stage);
         wait_for_copies<STAGES - 2, STEP_LOADS>();
         block_barrier();
-        on.copy(step + STAGES, stage);
-        multiply_last<STEP_LOADS>(on, current, step, stage_after(stage));
+        multiply_last(on, current, step, stage_after(stage),
+                      [&] { on.copy(step + STAGES, stage); });
     }
     wait_for_copies<0, STEP_LOADS>();
     block_barrier();
 }
 
 /* v4, interwave: the second half of the waves runs one barrier behind the first, so that of the two
- * waves on a SIMD one always multiplies while the other reads and loads. */
-DEVICE void pipeline_v4_alternating(loop &on)
+ * waves on a SIMD one always multiplies while the other reads. Both halves start their loads as
+ * soon as a buffer is free, and wait just before the first half reads it: a whole step later. */
+template <bool BEHIND> DEVICE void pipeline_v4_alternating(loop &on)
 {
-    const bool behind = on.wave >= WAVES_M * WAVES_N / 2;
     UNROLL
-    for (int stage = 0; stage < STAGES - 1; stage++)
+    for (int stage = 0; stage < STAGES - 1 + BEHIND; stage++)
         on.copy(stage, stage);
-    wait_for_copies<STAGES - 2, STEP_LOADS>();
+    wait_for_copies<STAGES - 2 + BEHIND, STEP_LOADS>();
     block_barrier();
-    if (behind)
+    if (BEHIND)
         block_barrier();
 
     NO_UNROLL
@@ -167,19 +174,24 @@ DEVICE void pipeline_v4_alternating(loop &on)
         UNROLL
         for (int slice = 0; slice < SLICES; slice++) {
             operands current;
-            if (slice == 0)
-                on.copy(step + STAGES - 1, spare);
             on.read(current, stage, slice);
-            if (slice == LAST_SLICE)
+            schedule_fence();
+            if (!BEHIND && slice == 0)
+                on.copy(step + STAGES - 1, spare);
+            if (BEHIND && slice == LAST_SLICE)
                 wait_for_copies<STAGES - 2, STEP_LOADS>();
             block_barrier();
+            if (BEHIND && slice == LAST_SLICE)
+                on.copy(step + STAGES, stage);
             on.multiply_in_turn(current, step, slice);
+            if (!BEHIND && slice == LAST_SLICE)
+                wait_for_copies<STAGES - 2, STEP_LOADS>();
             block_barrier();
         }
         spare = stage;
         stage = stage_after(stage);
     }
-    if (!behind)
+    if (!BEHIND)
         block_barrier();
     wait_for_copies<0, STEP_LOADS>();
     block_barrier();
@@ -203,8 +215,7 @@ DEVICE void pipeline_v4(loop &on)
         multiply_reading_ahead(on, current, step, stage);
         on.put(tiles, stage ^ 1);
         block_barrier();
-        on.fetch(tiles, step + 2);
-        multiply_last<STEP_LOADS>(on, current, step, stage ^ 1);
+        multiply_last(on, current, step, stage ^ 1, [&] { on.fetch(tiles, step + 2); });
     }
     block_barrier();
 }
@@ -241,7 +252,8 @@ DEVICE void run_pipeline(loop &on)
     on.start();
 #if DIRECT_LOADS
     if (SCHEDULER == SCHEDULER_INTERWAVE)
-        return pipeline_v4_alternating(on);
+        return on.wave < WAVES_M * WAVES_N / 2 ? pipeline_v4_alternating<false>(on)
+                                               : pipeline_v4_alternating<true>(on);
 #endif
     if (PIPELINE == PIPELINE_V1)
         pipeline_v1(on);

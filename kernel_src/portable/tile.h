@@ -31,7 +31,9 @@ template <bool IS_A, typename MMA = mma> struct tile {
 
     DEVICE uint32 swizzle(uint32 line)
     {
-        if constexpr (READ_TRANSPOSED)
+        if constexpr (MMA::LANE_ROWS > 1)
+            return READ_TRANSPOSED ? 0 : line / MMA::LANE_ROWS % CHUNKS;
+        else if constexpr (READ_TRANSPOSED)
             return MMA::transposed_swizzle(line) / ABREAST % CHUNKS &
                    (SHARED_BANKS == 64 ? ~1 : ~0);
         uint32 chunk = line / ABREAST;
@@ -53,14 +55,24 @@ template <bool IS_A, typename MMA = mma> struct tile {
     {
         const uint32 lane = lane_index();
         typename MMA::fragment fragment;
-        if constexpr (READ_TRANSPOSED) {
+        if constexpr (READ_TRANSPOSED && MMA::LANE_ROWS > 1) {
+            const uint32 row = wave_first + first + MMA::template read_row<IS_A>(lane);
+            UNROLL
+            for (int k = 0; k < 4; k++) {
+                const packet<16> part = MMA::read(address + offset(4 * slice + k, 4 * row));
+                UNROLL
+                for (int i = 0; i < 4; i++)
+                    fragment.word[4 * i + k] = part.word[i];
+            }
+        } else if constexpr (READ_TRANSPOSED) {
             constexpr int WORDS = 4 / MMA::TRANSPOSED_READS;
             const uint32 row = wave_first + first + MMA::template transposed_row<IS_A>(lane);
+            const uint32 start = address + offset(MMA::template transposed_k<IS_A>(lane), 2 * row);
             UNROLL
             for (int i = 0; i < MMA::TRANSPOSED_READS; i++) {
-                const uint32 k = MMA::template transposed_k<IS_A>(lane, i);
-                const auto part = MMA::read_transposed(address + offset(k, 2 * row) +
-                                                       slice * MMA::SLICE_BYTES / 2 * LINE_BYTES);
+                /* A lane's reads are four lines apart, which share their swizzle. */
+                const auto part = MMA::read_transposed(
+                    start + (slice * MMA::SLICE_BYTES / 2 + 4 * i) * LINE_BYTES);
                 UNROLL
                 for (int word = 0; word < WORDS; word++)
                     fragment.word[i * WORDS + word] = part.word[word];
@@ -68,14 +80,15 @@ template <bool IS_A, typename MMA = mma> struct tile {
         } else {
             /* Whole periods of the swizzle are added last, so that they become constant offsets. */
             constexpr int PERIOD =
-                WRITE_TRANSPOSED ? MAX(16, VECTOR * CHUNKS / 2) : SHARED_BANKS / 4;
+                WRITE_TRANSPOSED ? MAX(16, VECTOR * CHUNKS / 2) : SHARED_BANKS / 4 * MMA::LANE_ROWS;
             const uint32 row = wave_first + first % PERIOD + MMA::template read_row<IS_A>(lane);
             UNROLL
             for (int i = 0; i < MMA::READS; i++) {
                 const uint32 byte =
                     slice * MMA::SLICE_BYTES + 16 * MMA::template read_chunk<IS_A>(lane, i);
                 const packet<16> part =
-                    MMA::read(address + offset(row, byte) + (first - first % PERIOD) * LINE_BYTES);
+                    MMA::read(address + offset(row, byte) +
+                              (first - first % PERIOD + i % MMA::LANE_ROWS) * LINE_BYTES);
                 UNROLL
                 for (int word = 0; word < 4; word++)
                     fragment.word[4 * i + word] = part.word[word];

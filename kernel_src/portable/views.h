@@ -68,5 +68,5 @@ struct shuffled_view : matrix_view<false> {
 typedef matrix_view<true> view_a;
 typedef either<SHUFFLED, shuffled_view, matrix_view<false>>::type view_b;
 #else
-#include "portable/conv_views.h"
+#include "portable/steady_views.h"
 #endif

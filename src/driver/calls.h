@@ -112,6 +112,7 @@ typedef struct hip_properties device_properties;
     IS(MAP_SWIZZLE_64,         2, CU_TENSOR_MAP_SWIZZLE_64B) \
     IS(MAP_SWIZZLE_128,        3, CU_TENSOR_MAP_SWIZZLE_128B) \
     IS(MAP_PROMOTE_128,        2, CU_TENSOR_MAP_L2_PROMOTION_L2_128B) \
+    IS(MAP_PROMOTE_256,        3, CU_TENSOR_MAP_L2_PROMOTION_L2_256B) \
     IS(MAP_FILL_ZERO,          0, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE)
 /* clang-format on */
 

@@ -4,7 +4,7 @@
 #include "src/numbers.h"
 #include "src/tiled/cost.h"
 
-#include <math.h>
+#include <stdlib.h>
 
 enum {
     WARPGROUP = 128,
@@ -137,6 +137,8 @@ static const char *shape_flaw(const struct instance *instance, const struct hopp
         return "wgmma's width is a multiple of 8, up to 256";
     if (instance->signature.type == CKTUNE_INT8 && layout->wide > 32 && layout->wide % 16 != 0)
         return "past 32 columns, an int8 wgmma has a multiple of 16";
+    if (instance->signature.type == CKTUNE_INT8 && layout->wide > 32 && layout->wide % 16 != 0)
+        return "for int8, wgmma's width above 32 is a multiple of 16";
     if (shape_k(tile) % layout->line != 0 || shape_k(tile) > 256)
         return "the tile's k must be whole lines of 128 bytes, up to 256 values";
     if (layout->line == LINE_BYTES && !(layout->majors.a && layout->majors.b))
@@ -183,7 +185,7 @@ static const char *role_flaw(const struct instance *instance, const struct hoppe
                "tile";
     int outer = layout->majors.d ? shape_m(instance->tile) : shape_n(instance->tile);
     int inner = layout->tall + layout->wide - outer;
-    if (outer * 4 * (inner + 4) > instance->own[HOPPER_STAGES] * layout->stage_bytes)
+    if (outer * 4 * (inner + 8) > instance->own[HOPPER_STAGES] * layout->stage_bytes)
         return "the ring is too small to hold a tile of sums";
     return NULL;
 }
@@ -301,31 +303,51 @@ static const char *rejection(const struct instance *instance, const struct task 
     return NULL;
 }
 
+/* The lines of a step that reach past their tensor's edge. */
+static double part_lines(const struct hopper_layout *layout, const struct plan *plan)
+{
+    const struct product *product = &plan->product;
+    const struct tiling *tiling = &plan->tiling;
+    int64_t depth = product->channels ? product->channels : product->k;
+    int64_t width = product->channels && !layout->majors.a ? product->channels : product->n;
+    int64_t a = layout->majors.a ? (depth < layout->line) * tiling->m
+                                 : (product->m < layout->line) * tiling->k;
+    int64_t b = layout->majors.b
+                    ? (depth < layout->line) * tiling->n
+                    : (width < layout->line) * tiling->k * divide_up(tiling->n, layout->line);
+    return (double)a + (double)b * product->b_loads;
+}
+
 static double time_us(const struct instance *instance, const struct task *task)
 {
-    enum { FLOPS_PER_CYCLE_AND_BYTE = 8192, SHARED_BYTES_PER_CYCLE = 128, STEP_CYCLES = 24 };
+    enum { SHARED_BYTES_PER_CYCLE = 128 };
+    const struct costs *costs = task->target->architecture->costs;
     struct hopper_layout layout = hopper_layout(instance);
     struct plan plan;
     make_plan(instance, task, &plan);
     double area = (double)layout.tall * layout.wide;
     double step_bytes =
         plan.product.step_taps * plan.tiling.k * stored_bytes(instance->signature.type);
-    double matrix_cycles = 2 * area * step_bytes / FLOPS_PER_CYCLE_AND_BYTE;
-    bool alone = layout.team * plan.tiling.resident == 1;
-    bool by_tma = instance->own[HOPPER_TMA_STORES];
-    int out_bytes = instance->reduction ? 4 : stored_bytes(instance->signature.out_type);
+    double promotion = !layout.promotes ? 1
+                                        : costs->promotion_weight *
+                                              (layout.team * plan.tiling.resident == 1 ? 1.4 : 1);
     struct loop_cost loop = {
-        .matrix_cycles = matrix_cycles * (!layout.promotes ? 1
-                                          : alone          ? 1.6
-                                                           : 1.15),
+        .matrix_cycles = 2 * area * step_bytes /
+                         (WGMMA_FLOPS_PER_CYCLE_AND_BYTE * costs->wgmma_share) * promotion,
         /* Each band reads its own rows and all of the wide operand. */
         .shared_cycles = (layout.tall + area / 64) * step_bytes / SHARED_BYTES_PER_CYCLE,
-        .stall_cycles = STEP_CYCLES,
+        .issue_cycles = costs->part_line_cycles * part_lines(&layout, &plan),
+        .stall_cycles = costs->wgmma_step_cycles,
         .steps_in_flight = instance->own[HOPPER_STAGES] - 1,
-        .store_cycles = by_tma ? area / 24 : area * out_bytes / 32 + area / instance->vector_d / 4,
+        .store_cycles = instance->own[HOPPER_TMA_STORES] ? costs->tma_store_cycles * area
+                        : instance->reduction == REDUCTION_CLUSTER
+                            ? 0
+                            : patch_store_cycles(instance, costs, &plan),
         .hides_stores = instance->scheduler == SCHEDULER_INTERWAVE && instance->persistent,
         .loads_ahead = instance->persistent};
-    return tiled_time_us(instance, task, &plan, &loop);
+    return tiled_time_us(instance, task, &plan, &loop) +
+           (plan.cluster_blocks > 1 ? costs->cluster_us : 0) +
+           costs->hint_us * abs(instance->own[HOPPER_PREFETCH] - instance->own[HOPPER_STAGES] / 2);
 }
 
 static struct launch_needs needs(const struct instance *instance, const struct task *task)

@@ -10,7 +10,8 @@ enum {
     HOPPER_CLUSTER,
     HOPPER_STAGES,
     HOPPER_TMA_STORES,
-    HOPPER_PREFETCH
+    HOPPER_PREFETCH,
+    HOPPER_LONG_FETCHES
 };
 
 /* Tiles are made of lines of this length. */

@@ -195,6 +195,7 @@ static cktune_status encode(const struct call *call, struct tensor_view view,
                             struct tensor_map *map)
 {
     struct device *device = call->kernel->device;
+    view.long_fetches = call->instance->own[HOPPER_LONG_FETCHES];
     return device->calls->encode_tensor_map(device, &view, map);
 }
 

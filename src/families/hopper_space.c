@@ -73,8 +73,8 @@ static void offer_faces(const struct instance *so_far, const struct task *task, 
         for (int wide = widest; wide >= 16 && (tall == 64 || tall < 2 * tall_extent);
              wide -= wide > 128 ? 16 : 8) {
             int width = wide_extent > 2048 ? wide : narrowest(wide_extent, wide, 8);
-            if (whole_lines)
-                width = (int)round_up(width, 64);
+            if (whole_lines || (signature->type == CKTUNE_INT8 && width > 32))
+                width = (int)round_up(width, whole_lines ? 64 : 16);
             if (whole_lines && so_far->reuse > 1)
                 width = so_far->reuse * layout.line;
             if (width > widest || (signature->scale == SCALE_BLOCK &&
@@ -98,7 +98,7 @@ static void offer_swaps(const struct instance *so_far, const struct task *task, 
 
 static void offer_tiles(const struct instance *so_far, const struct task *task, struct offers *out)
 {
-    enum { FLOPS_PER_CYCLE_AND_BYTE = 8192, FACES = 8 };
+    enum { FACES = 8 };
     int bytes = stored_bytes(so_far->signature.type);
     struct product product = product_of(so_far, task);
     struct offers faces = {0};
@@ -110,8 +110,9 @@ static void offer_tiles(const struct instance *so_far, const struct task *task, 
         if (!(m & (m - 1)) && !(n & (n - 1)))
             offer(&square, faces.value[i]);
     }
-    keep_promising(so_far, task, (double)FLOPS_PER_CYCLE_AND_BYTE / bytes, FACES, &faces);
-    keep_promising(so_far, task, (double)FLOPS_PER_CYCLE_AND_BYTE / bytes, FACES / 2, &square);
+    keep_promising(so_far, task, (double)WGMMA_FLOPS_PER_CYCLE_AND_BYTE / bytes, FACES, &faces);
+    keep_promising(so_far, task, (double)WGMMA_FLOPS_PER_CYCLE_AND_BYTE / bytes, FACES / 2,
+                   &square);
     for (int i = 0; i < square.count; i++)
         offer(&faces, square.value[i]);
 
@@ -234,14 +235,24 @@ static void offer_prefetches(const struct instance *so_far, const struct task *t
 {
     enum { SHORT_LAUNCH_BYTES = 160 << 20 };
     struct product product = product_of(so_far, task);
-    offer(out, so_far->own[HOPPER_STAGES]);
+    offer(out, so_far->own[HOPPER_STAGES] / 2);
     if (so_far->signature.rank || product.a.bytes + product.b.bytes > SHORT_LAUNCH_BYTES ||
         product.tiles > task->target->compute_units)
         return;
-    offer(out, so_far->own[HOPPER_STAGES] / 2);
-    offer(out, INT64_C(2) * so_far->own[HOPPER_STAGES]);
+    offer(out, so_far->own[HOPPER_STAGES] / 4);
+    offer(out, so_far->own[HOPPER_STAGES]);
 }
 
+static void offer_fetches(const struct instance *so_far, const struct task *task,
+                          struct offers *out)
+{
+    (void)so_far;
+    (void)task;
+    offer(out, false);
+    offer(out, true);
+}
+
+static const char *const fetch_names[] = {"128", "256", NULL};
 static const char *const store_names[] = {"direct", "tma", NULL};
 
 /* clang-format off */
@@ -257,14 +268,16 @@ const struct parameter hopper_parameters[] = {
     {"tile", FIELD(tile), FORM_TILE, .offer = offer_tiles, "TILE", make_shape(128, 128, 128), true},
     {"scheduler", FIELD(scheduler), WORDS(scheduler_names), offer_schedulers, "SCHEDULER", .always_printed = true},
     {"consumers", FIELD(own[HOPPER_CONSUMERS]), COUNT(1, 2), .offer = offer_consumers, "CONSUMERS", 2},
-    VECTOR_D_PARAMETER,
+    
     {"split_k", FIELD(split_k), COUNT(1, 4096), .offer = offer_splits, .usual = 1, .always_printed = true, .at_launch = true},
     {"reduction", FIELD(reduction), WORDS(reduction_names), offer_reductions, "REDUCTION"},
+    VECTOR_D_PARAMETER,
     {"cluster", FIELD(own[HOPPER_CLUSTER]), FORM_PAIR, .offer = offer_clusters, "CLUSTER", make_shape(1, 1, 0)},
     {"stores", FIELD(own[HOPPER_TMA_STORES]), WORDS(store_names), offer_stores, "TMA_STORES"},
     {"stages", FIELD(own[HOPPER_STAGES]), COUNT(2, 16), .offer = offer_stages, "STAGES", 2},
     {"persistent", FIELD(persistent), COUNT(0, 1), .offer = offer_grids, .always_printed = true, .at_launch = true},
     {"prefetch", FIELD(own[HOPPER_PREFETCH]), COUNT(0, 256), .offer = offer_prefetches, .at_launch = true},
+    {"fetch", FIELD(own[HOPPER_LONG_FETCHES]), WORDS(fetch_names), offer_fetches, .at_launch = true},
     ORDER_PARAMETER,
     {0},
 };

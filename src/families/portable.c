@@ -36,7 +36,9 @@ static struct layout layout_of(const struct instance *instance,
 static bool reads_transposed(const struct instance *instance,
                              const struct architecture *architecture)
 {
-    return architecture->transposing_reads && stored_bytes(instance->signature.type) == 2;
+    int32_t type = instance->signature.type;
+    return type == CKTUNE_FP32 ? is_fma(find_instruction(architecture, type, 0))
+                               : architecture->transposing_reads && stored_bytes(type) == 2;
 }
 
 bool portable_can_load_directly(const struct instance *instance,
@@ -81,7 +83,7 @@ static int slice_registers(const struct layout *layout, const struct architectur
     const struct instruction *instruction = layout->instruction;
     int fragments = layout->wave_m / instruction->m + layout->wave_n / instruction->n;
     int fragment = instruction->m * instruction->slice_bytes / 4 / architecture->wave_lanes;
-    return fragments * (int)larger(fragment, 4);
+    return fragments * (is_fma(instruction) ? 16 : (int)larger(fragment, 4));
 }
 
 /* A thread's registers for sums, operands and tiles on their way. */
@@ -112,21 +114,28 @@ static int register_limit(const struct layout *layout, const struct architecture
                         architecture->unit_registers / layout->threads);
 }
 
-struct tiling portable_tiling(const struct instance *instance,
-                              const struct architecture *architecture)
+static int64_t resident_blocks(const struct layout *layout, const struct architecture *architecture,
+                               int64_t shared, int64_t registers)
 {
-    enum { MOST_RESIDENT = 8, RESERVED_BYTES = 1024 };
+    enum { MOST_RESIDENT = 8, RESERVED_BYTES = 1024, REGISTER_GRAIN = 8 };
+    int64_t reserved = architecture->vendor == VENDOR_NVIDIA ? RESERVED_BYTES : 0;
+    int64_t threads = smaller(architecture->unit_registers / round_up(registers, REGISTER_GRAIN),
+                              architecture->unit_threads);
+    int64_t blocks =
+        smaller(architecture->unit_shared_bytes / (shared + reserved), threads / layout->threads);
+    return larger(smaller(blocks, MOST_RESIDENT), 1);
+}
+
+static struct tiling portable_tiling(const struct instance *instance,
+                                     const struct architecture *architecture)
+{
     struct layout layout = layout_of(instance, architecture);
     int32_t tile = instance->tile;
     bool weight = instance->signature.operation == CKTUNE_CONV_BWD_WEIGHT;
     int64_t shared = shared_bytes(instance, &layout);
-    int64_t registers =
-        round_up(data_registers(instance, &layout, architecture) + USUAL_OTHER_REGISTERS, 8);
-    int64_t reserved = architecture->vendor == VENDOR_NVIDIA ? RESERVED_BYTES : 0;
     int64_t resident =
-        smaller(smaller(architecture->unit_shared_bytes / (shared + reserved), MOST_RESIDENT),
-                smaller(architecture->unit_registers / registers, architecture->unit_threads) /
-                    layout.threads);
+        resident_blocks(&layout, architecture, shared,
+                        data_registers(instance, &layout, architecture) + USUAL_OTHER_REGISTERS);
     int64_t roomy =
         architecture->unit_registers / layout.threads / (instance->own[PORTABLE_WIDE] ? 256 : 128);
     return (struct tiling){.m = shape_m(tile),
@@ -137,7 +146,7 @@ struct tiling portable_tiling(const struct instance *instance,
                            .tap_grain = weight ? shape_n(tile) : shape_k(tile),
                            .threads = layout.threads,
                            .shared_bytes = (int32_t)shared,
-                           .resident = (int32_t)larger(resident, 1),
+                           .resident = (int32_t)resident,
                            .promised_resident = (int32_t)larger(smaller(resident, roomy), 1)};
 }
 
@@ -158,6 +167,14 @@ static const char *loop_flaw(const struct instance *instance, const struct layou
         !(direct && layout->waves == 8))
         return "interwave is for v1, v2, and v4 with direct loads on 8 waves: the others read "
                "ahead within each wave";
+    bool weight = instance->signature.operation == CKTUNE_CONV_BWD_WEIGHT;
+    if ((instance->masks || instance->strip) &&
+        (!instance->signature.rank || instance->specialization != CONV_DEFAULT || instance->fold))
+        return "masks and strips are for conv=default, with no fold";
+    if (weight ? instance->masks : instance->strip)
+        return "backward-weight has strips, and the other directions have masks";
+    if (instance->strip && shape_k(instance->tile) % instance->strip != 0)
+        return "a strip must divide the tile's k";
     if (instance->reduction == REDUCTION_CLUSTER)
         return "the portable family has no clusters";
     return NULL;
@@ -295,43 +312,57 @@ static double exposed_share(const struct instance *instance, const struct layout
 
 static double time_us(const struct instance *instance, const struct task *task)
 {
-    enum { BARRIER_CYCLES = 30, UNIT_SIMDS = 4 };
+    enum { UNIT_SIMDS = 4 };
     const struct architecture *architecture = task->target->architecture;
     struct layout layout = layout_of(instance, architecture);
     struct plan plan;
     make_plan(instance, task, &plan);
+    if (task->registers > 0)
+        plan.tiling.resident = (int32_t)resident_blocks(&layout, architecture,
+                                                        plan.tiling.shared_bytes, task->registers);
     const struct tiling *tiling = &plan.tiling;
+    const struct costs *costs = architecture->costs;
     bool direct = instance->own[PORTABLE_DIRECT];
 
     double area = (double)tiling->m * tiling->n;
     double depth = tiling->k * (instance->signature.type == CKTUNE_FP4 ? 2 : 1);
     double loads = (double)tiling->m * tiling->k / instance->own[PORTABLE_VECTOR_A] +
                    (double)tiling->n * tiling->k / instance->own[PORTABLE_VECTOR_B];
-    double read_bytes = layout.waves * (layout.wave_m + layout.wave_n) * tiling->k * layout.bytes;
+    double read_bytes = layout.waves * layout.slices * slice_registers(&layout, architecture) *
+                        (is_fma(layout.instruction) ? 2.0 : 4.0) * architecture->wave_lanes;
     double shared_cycles =
         (read_bytes + loads * VECTOR_BYTES * (direct ? 1 : 1.5)) / (4 * architecture->shared_banks);
-    double checks = (instance->padding & PAD_K ? 1 : 0) + (instance->own[PORTABLE_WIDE] ? 2 : 0) +
-                    (instance->signature.rank ? 2 : 0) +
-                    (instance->specialization == CONV_ODDC ? 4 : 0);
+    double checks =
+        (instance->padding & PAD_K ? 1 : 0) + (instance->own[PORTABLE_WIDE] ? 2 : 0) +
+        (!instance->signature.rank || instance->specialization == CONV_FILTER1X1STRIDE1PAD0 ? 0
+         : instance->masks || instance->strip                                               ? 1
+         : tiled_majors(instance, false).a                                                  ? 4
+                                                                                            : 8) +
+        (instance->specialization == CONV_ODDC ? 4 : 0);
     double idle_simds = fmax(1, (double)UNIT_SIMDS / (layout.waves * tiling->resident));
     double scaling = instance->signature.scale == SCALE_BLOCK ? 1.3 : 1;
     /* The larger instruction draws more power, and the chip slows its clock for it. */
-    double clock = layout.instruction->m == 32 ? 1.03 : 1;
-    int stages = instance->own[PORTABLE_STAGES];
-    struct loop_cost loop = {.matrix_cycles = 2 * area * depth /
-                                              layout.instruction->flops_per_cycle * idle_simds *
-                                              scaling * clock,
-                             .shared_cycles = shared_cycles,
-                             .stall_cycles = exposed_share(instance, &layout) * shared_cycles +
-                                             BARRIER_CYCLES + loads * checks / 128,
-                             .steps_in_flight = direct                              ? stages - 0.5
-                                                : instance->pipeline == PIPELINE_V2 ? stages
-                                                                                    : 1,
-                             .store_cycles = area / instance->vector_d / 4 + area / 16};
+    double clock = layout.instruction->n == 32 ? 1.03 : 1;
+    struct majors majors = tiled_majors(instance, false);
+    /* On AMD a transposing read waits for every direct load. */
+    bool drains = direct && architecture->vendor == VENDOR_AMD && !(majors.a && majors.b);
+    int stages = drains ? 1 : instance->own[PORTABLE_STAGES];
+    struct loop_cost loop = {
+        .matrix_cycles = 2 * area * depth /
+                         (layout.instruction->flops_per_cycle * costs->matrix_share) * idle_simds *
+                         scaling * clock,
+        .shared_cycles = shared_cycles,
+        .stall_cycles = costs->exposed_weight * exposed_share(instance, &layout) * shared_cycles +
+                        costs->step_cycles + costs->check_cycles * loads * checks,
+        .steps_in_flight = direct                              ? stages - 0.5
+                           : instance->pipeline == PIPELINE_V2 ? stages
+                                                               : 1,
+        .store_cycles = patch_store_cycles(instance, costs, &plan)};
     double estimate_us = tiled_time_us(instance, task, &plan, &loop);
     bool tight = data_registers(instance, &layout, architecture) + 2 * LEAST_OTHER_REGISTERS >
                  register_limit(&layout, architecture);
-    return estimate_us * (tight ? 1.1 : 1);
+    /* A kernel that may spill is a poor first choice. */
+    return estimate_us * (tight && !task->registers ? 1.1 : 1);
 }
 
 static struct launch_needs needs(const struct instance *instance, const struct task *task)

@@ -14,10 +14,12 @@ enum {
     PORTABLE_WIDE /* whether offsets have 64 bits */
 };
 
-extern const struct parameter portable_parameters[];
+static inline bool is_fma(const struct instruction *instruction)
+{
+    return instruction->k == 1;
+}
 
-struct tiling portable_tiling(const struct instance *instance,
-                              const struct architecture *architecture);
+extern const struct parameter portable_parameters[];
 
 /* Whether the instance's operands and vectors allow loads direct to shared memory. */
 bool portable_can_load_directly(const struct instance *instance,

@@ -29,10 +29,12 @@ static void offer_merges(const struct instance *so_far, const struct task *task,
     offer_merges_to(task, 32, out);
 }
 
-static void offer_repacks(const struct instance *so_far, const struct task *task, struct offers *out)
+static void offer_repacks(const struct instance *so_far, const struct task *task,
+                          struct offers *out)
 {
     offer(out, rearranged_operands(so_far));
-    if (task->problem->convolution.groups <= 1 && so_far->signature.operation != CKTUNE_GROUPED_GEMM)
+    if (task->problem->convolution.groups <= 1 &&
+        so_far->signature.operation != CKTUNE_GROUPED_GEMM)
         offer(out, rearranged_operands(so_far) | unaligned_operands(so_far, task, true));
 }
 
@@ -42,9 +44,8 @@ static void offer_tiles(const struct instance *so_far, const struct task *task, 
     const struct architecture *architecture = task->target->architecture;
     const struct instruction *instruction = instruction_of(so_far, task);
     int bytes = stored_bytes(so_far->signature.type);
-    int most_area = architecture->unit_registers >= 128 * 1024 && instruction->m > 8 ? 256 * 256
-                    : instruction->m > 8                                             ? 256 * 128
-                                                                                     : 128 * 128;
+    int most_area = architecture->unit_registers / (is_fma(instruction) ? 4 : 2);
+    most_area = (int)smaller(most_area, architecture->wave_lanes == 64 ? 256 * 256 : 256 * 128);
     struct product product = product_so_far(so_far, task, make_shape(16, 16, 16));
     int narrow_vectors = smaller(product.a.grain, product.b.grain) * bytes < 8;
     if (narrow_vectors || so_far->signature.scale == SCALE_BLOCK)
@@ -53,7 +54,8 @@ static void offer_tiles(const struct instance *so_far, const struct task *task, 
     struct offers faces = {0};
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         for (size_t j = 0; j < COUNT_OF(sizes); j++)
-            if (sizes[i] * sizes[j] <= most_area && sizes[i] < 2 * larger(product.m, 9) &&
+            if (sizes[i] * sizes[j] <= most_area && sizes[i] % instruction->m == 0 &&
+                (sizes[i] == instruction->m || sizes[i] < 2 * product.m) &&
                 sizes[j] < 2 * larger(product.n, 9))
                 offer(&faces, make_shape(sizes[i], sizes[j], 128 / bytes));
     keep_promising(so_far, task, instruction->flops_per_cycle, is_second_choice(task) ? 4 : 6,
@@ -74,6 +76,40 @@ static void offer_tiles(const struct instance *so_far, const struct task *task, 
             if (step == least || step < 2 * product.k * bytes)
                 offer(out, make_shape(m, n, step / bytes));
     }
+}
+
+static bool can_be_steady(const struct instance *so_far)
+{
+    return so_far->signature.rank && so_far->specialization == CONV_DEFAULT && !so_far->fold;
+}
+
+static void offer_masks(const struct instance *so_far, const struct task *task, struct offers *out)
+{
+    struct instance masked = *so_far;
+    masked.masks = can_be_steady(so_far) && so_far->signature.operation != CKTUNE_CONV_BWD_WEIGHT;
+    struct product product = product_so_far(&masked, task, so_far->tile);
+    offer(out, masked.masks && product.taps <= 32 && !product.wide);
+}
+
+/* The strip that wastes the least, and no strip if that is much. Longer ones read further in one
+ * go. */
+static void offer_strips(const struct instance *so_far, const struct task *task, struct offers *out)
+{
+    struct instance trial = *so_far;
+    double plain_steps = product_so_far(so_far, task, so_far->tile).steps;
+    double least_steps = 1.5 * plain_steps;
+    int32_t best = 0;
+    bool possible = can_be_steady(so_far) && so_far->signature.operation == CKTUNE_CONV_BWD_WEIGHT;
+    for (trial.strip = 1; possible && trial.strip <= shape_k(so_far->tile); trial.strip *= 2) {
+        struct product product = product_so_far(&trial, task, so_far->tile);
+        if (product.steps <= least_steps && !product.wide) {
+            least_steps = product.steps;
+            best = trial.strip;
+        }
+    }
+    offer(out, best);
+    if (least_steps > 1.2 * plain_steps)
+        offer(out, 0);
 }
 
 static void offer_instructions(const struct instance *so_far, const struct task *task,
@@ -108,11 +144,12 @@ static void offer_waves(const struct instance *so_far, const struct task *task, 
     const struct instruction *instruction = instruction_of(so_far, task);
     int lanes = task->target->architecture->wave_lanes;
     int area = shape_m(so_far->tile) * shape_n(so_far->tile);
-    int most_sums = instruction->m == 8 ? 64 : 128;
+    int most_sums = is_fma(instruction) ? 64 : 128;
     for (int count = 8; count >= 1 && (count >= 4 || out->count == 0); count /= 2) {
         int32_t waves = squarest_waves(so_far->tile, instruction, count);
         int sums = area / count / lanes;
-        if (waves && (count == 8 ? sums >= 32 : sums <= most_sums || out->count == 0))
+        if (waves && (count == 8 ? sums >= (so_far->signature.rank ? 64 : 32)
+                                 : sums <= most_sums || out->count == 0))
             offer(out, waves);
     }
     if (out->count == 0)
@@ -251,11 +288,13 @@ const struct parameter portable_parameters[] = {
     {"repack", FIELD(repack), WORDS(repack_names), offer_repacks},
     CONV_PARAMETER,
     {"tile", FIELD(tile), FORM_TILE, .offer = offer_tiles, "TILE", make_shape(64, 64, 64), true},
-    {"matrix", FIELD(own[PORTABLE_MATRIX]), COUNT(8, 32), .offer = offer_instructions, "MATRIX_SIZE", 16},
+    {"masks", FIELD(masks), COUNT(0, 1), .offer = offer_masks, "TAP_MASKS"},
+    {"strip", FIELD(strip), COUNT(0, 512), .offer = offer_strips},
+    {"matrix", FIELD(own[PORTABLE_MATRIX]), COUNT(16, 32), .offer = offer_instructions, "MATRIX_SIZE", 16},
     {"waves", FIELD(own[PORTABLE_WAVES]), FORM_PAIR, .offer = offer_waves, "WAVES", make_shape(2, 2, 0), true},
     {"vector_a", FIELD(own[PORTABLE_VECTOR_A]), COUNT(1, 16), .offer = offer_vectors_a, "VECTOR_A", 1},
     {"vector_b", FIELD(own[PORTABLE_VECTOR_B]), COUNT(1, 16), .offer = offer_vectors_b, "VECTOR_B", 1},
-    VECTOR_D_PARAMETER,
+    
     {"offsets", FIELD(own[PORTABLE_WIDE]), WORDS(offset_names), offer_offsets, "WIDE_OFFSETS"},
     {"pipeline", FIELD(pipeline), WORDS(pipeline_names), offer_pipelines, "PIPELINE", .always_printed = true},
     {"loads", FIELD(own[PORTABLE_DIRECT]), WORDS(load_names), offer_loads, "DIRECT_LOADS"},
@@ -265,6 +304,7 @@ const struct parameter portable_parameters[] = {
     {"persistent", FIELD(persistent), COUNT(0, 1), .offer = offer_grids, "PERSISTENT", .always_printed = true},
     {"split_k", FIELD(split_k), COUNT(1, 4096), .offer = offer_splits, .usual = 1, .always_printed = true, .at_launch = true},
     {"reduction", FIELD(reduction), WORDS(reduction_names), offer_reductions, "REDUCTION"},
+    VECTOR_D_PARAMETER,
     ORDER_PARAMETER,
     {0},
 };
@@ -278,7 +318,7 @@ struct instance portable_general(const struct task *task)
         find_instruction(task->target->architecture, problem->a.type, 0);
     int step_bytes = general.signature.scale == SCALE_BLOCK ? 128 : 64;
     step_bytes = (int)larger(step_bytes, instruction->slice_bytes);
-    general.tile = make_shape(32, 32, step_bytes / stored_bytes(problem->a.type));
+    general.tile = make_shape(2 * instruction->m, 32, step_bytes / stored_bytes(problem->a.type));
     general.own[PORTABLE_MATRIX] = instruction->m;
     general.own[PORTABLE_WIDE] = true;
     general.padding = PAD_M | PAD_N | PAD_K;

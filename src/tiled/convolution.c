@@ -207,6 +207,15 @@ static void cut_batch(const struct instance *instance, const cktune_problem *pro
         out->b.image ? 0 : (transposed ? shape->in : shape->out) * out->b.ld * bytes;
     out->pieces = batch_pieces(instance, problem->batch, image_bytes);
     out->wide = image_bytes > limit || filter_bytes > limit;
+
+    /* Steady offsets leave the padding out, so they may pass the end of the last image. */
+    if (instance->masks || instance->strip) {
+        const struct side *gathered = out->b.image ? &out->b : &out->a;
+        int64_t before_last = (divide_up(problem->batch, out->pieces) - 1) * gathered->image;
+        out->wide |=
+            ((double)before_last + walked_reach(instance, problem) * (double)gathered->ld) * bytes >
+            (double)limit;
+    }
 }
 
 static bool has_taps(const struct instance *instance)
@@ -249,7 +258,9 @@ void convolution_product(const struct instance *instance, const cktune_problem *
     out->taps = shape.taps;
     out->phases = shape.phases;
     out->image_pixels = shape.walked_pixels;
-    int64_t pixels = divide_up(problem->batch, out->pieces) * out->image_pixels;
+    int64_t step_images = instance->strip ? larger(tiling->k / instance->strip, 1) : 1;
+    int64_t pixels =
+        round_up(divide_up(problem->batch, out->pieces), step_images) * out->image_pixels;
     int64_t gathered = has_taps(instance) ? shape.taps * out->tap_span : out->channels;
     int64_t run =
         instance->specialization == CONV_ODDC && out->phases == 1 ? gathered : out->channels;
@@ -261,6 +272,8 @@ void convolution_product(const struct instance *instance, const cktune_problem *
         out->k_pieces = out->pieces;
         out->ragged = (out->m % tiling->m ? PAD_M : 0) | (run % tiling->n ? PAD_N : 0) |
                       ragged_pixels(problem, out, tiling->k, PAD_K);
+        if (instance->strip && (out->pieces > 1 || pixels != problem->batch * shape.output_pixels))
+            out->ragged |= PAD_K;
     } else {
         out->m = pixels;
         out->n = backward_data ? shape.in : shape.out;
@@ -305,6 +318,8 @@ const char *convolution_rejection(const struct instance *instance, const cktune_
     if (instance->fold && (convolution->groups > 1 ||
                            convolution->dilation[convolution->rank - 1] > 1 || !has_taps(instance)))
         return "fold needs taps, one group, and no dilation along a row";
+    if (instance->masks && product->taps > 32)
+        return "a mask holds at most 32 taps";
     if (instance->reuse > 1 && instance->reuse != reusable_taps(problem))
         return "reuse must be the count of taps in a row, which must be near and have a stride of "
                "1";

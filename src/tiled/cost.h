@@ -8,12 +8,17 @@
 struct loop_cost {
     double matrix_cycles;
     double shared_cycles; /* of shared memory */
+    double issue_cycles;  /* that its loads take to start */
     double stall_cycles;  /* that only another block on the unit can hide */
     double steps_in_flight;
     double store_cycles; /* for the tile's sums to leave, once */
     bool hides_stores;   /* behind the block's next tile */
     bool loads_ahead;    /* into the next tile, while this one is stored */
 };
+
+/* For a tile's sums to leave through patches. */
+double patch_store_cycles(const struct instance *instance, const struct costs *costs,
+                          const struct plan *plan);
 
 double tiled_time_us(const struct instance *instance, const struct task *task,
                      const struct plan *plan, const struct loop_cost *loop);

@@ -45,10 +45,27 @@ static int64_t walked_pixels(const struct instance *instance, const cktune_probl
     int64_t pixels = problem->operation == CKTUNE_CONV_BWD_DATA
                          ? divide_up(convolution->input[axis], convolution->stride[axis])
                          : convolution_output(convolution, axis);
+    if (instance->strip && axis + 1 == convolution->rank)
+        return round_up(pixels, instance->strip);
     if (instance->reuse <= 1 || axis + 1 < convolution->rank)
         return pixels;
     struct row_taps taps = row_taps(problem);
     return pixels + (taps.count - 1) * taps.pixels;
+}
+
+double walked_reach(const struct instance *instance, const cktune_problem *problem)
+{
+    const cktune_convolution *convolution = &problem->convolution;
+    bool backward = problem->operation == CKTUNE_CONV_BWD_DATA;
+    double last = 0;
+    for (int axis = 0; axis < convolution->rank; axis++) {
+        int64_t source =
+            backward ? convolution_output(convolution, axis) : convolution->input[axis];
+        int64_t step = backward ? 1 : convolution->stride[axis];
+        last = last * (double)source +
+               (double)(walked_pixels(instance, problem, axis) - 1) * (double)step;
+    }
+    return last + 1;
 }
 
 /* A folded tap is a run of pixels in a padded row, and each must start at a whole vector. */
@@ -145,6 +162,8 @@ void convolution_arguments(const struct instance *instance, const cktune_problem
     }
     struct conv_axis *inner = &arguments->axis[0];
     arguments->inner_taps = inner->filter;
+    if (instance->strip)
+        inner->pixels = make_divisor(inner->pixels.value / instance->strip);
     if (instance->fold) {
         inner->source = (int)(shape.folded_row / (inner->stride.value * shape.folded_pixel));
         inner->pixel_step = inner->filter = 1;

@@ -18,6 +18,10 @@ struct geometry measure_geometry(const struct instance *instance, const cktune_p
 /* The taps along the innermost axis that can share one load; 1 if none can. */
 int64_t reusable_taps(const cktune_problem *problem);
 
+/* The pixels of the gathered tensor that the walk of one image spans, with no tap and no padding.
+ */
+double walked_reach(const struct instance *instance, const cktune_problem *problem);
+
 /* Fills all but arguments->product. */
 void convolution_arguments(const struct instance *instance, const cktune_problem *problem,
                            const struct product *product, struct conv_arguments *arguments);

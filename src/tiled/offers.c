@@ -26,7 +26,8 @@ void offer_merges_to(const struct task *task, int64_t channels, struct offers *o
     if (convolution->groups <= 1)
         return;
     bool backward = task->problem->operation == CKTUNE_CONV_BWD_DATA;
-    int64_t gathered = (backward ? convolution->out_channels : convolution->in_channels) / convolution->groups;
+    int64_t gathered =
+        (backward ? convolution->out_channels : convolution->in_channels) / convolution->groups;
     offer(out, alignment_of(convolution->groups, channels / alignment_of(gathered, channels)));
 }
 
@@ -37,7 +38,8 @@ void offer_folds(const struct instance *so_far, const struct task *task, struct 
     offer(out, 0);
     if (convolution->groups == 1 && convolution->in_channels <= FEW_CHANNELS &&
         so_far->signature.operation != CKTUNE_CONV_BWD_DATA &&
-        convolution->filter[convolution->rank - 1] > 1 && convolution->dilation[convolution->rank - 1] == 1)
+        convolution->filter[convolution->rank - 1] > 1 &&
+        convolution->dilation[convolution->rank - 1] == 1)
         offer(out, 1);
 }
 
@@ -81,8 +83,10 @@ void offer_groupings(const struct instance *so_far, const struct task *task, str
 
 void offer_vectors_d(const struct instance *so_far, const struct task *task, struct offers *out)
 {
-    offer(out, smaller(product_so_far(so_far, task, so_far->tile).d.grain,
-                       VECTOR_BYTES / stored_bytes(so_far->signature.out_type)));
+    /* Partial sums are read best one vector to a thread. */
+    bool whole = so_far->reduction == REDUCTION_NONE || so_far->reduction == REDUCTION_STREAM;
+    int bytes = whole ? stored_bytes(so_far->signature.out_type) : 4;
+    offer(out, smaller(product_so_far(so_far, task, so_far->tile).d.grain, VECTOR_BYTES / bytes));
 }
 
 void offer_orders(const struct instance *so_far, const struct task *task, struct offers *out)

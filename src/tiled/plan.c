@@ -8,12 +8,12 @@
 
 int64_t usable_units(const struct target *target, int64_t cluster_blocks)
 {
-    /* A cluster lies within one GPC, and the smallest of those has 16 units or so. */
+    /* A cluster lies within one GPC. An H100's 132 units hold as many as 7.5 GPCs of 16 would. */
     enum { GPC_UNITS = 16 };
     int64_t units = target->compute_units;
-    if (cluster_blocks <= 2 || units < GPC_UNITS)
+    if (cluster_blocks <= 2 || units < 2 * (int64_t)GPC_UNITS)
         return larger(units / cluster_blocks, 1) * cluster_blocks;
-    return units / GPC_UNITS * (GPC_UNITS / cluster_blocks) * cluster_blocks;
+    return units * 15 * (GPC_UNITS / cluster_blocks) / (INT64_C(2) * 132) * cluster_blocks;
 }
 
 const char *tiled_flaw(const struct instance *instance)
@@ -63,6 +63,8 @@ void tiled_source(const struct instance *instance, const struct architecture *ar
     text_define(text, "B_K_MAJOR", majors.b);
     text_define(text, "D_ROW_MAJOR", majors.d);
     text_define(text, "MERGES", instance->merge > 1);
+    text_define(text, "BY_STRIPS", instance->strip > 0);
+    text_define(text, "STRIP", instance->strip > 0 ? instance->strip : 1);
     text_define(text, "FOLDS", instance->fold);
     text_define(text, "REUSE", instance->reuse > 1 ? instance->reuse : 1);
     text_define(text, "DIES", architecture->dies);

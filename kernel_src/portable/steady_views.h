@@ -1,0 +1,152 @@
+/* Views of a convolution in which a lane's offsets never change. All that moves from step to step
+ * is the base, which is the same in every lane and so costs no vector instruction. */
+#pragma once
+
+#include "portable/conv_views.h"
+
+/* The gathered A of a filter with at most 32 taps. A row knows, as a mask, which of its taps lie
+ * outside the image. Offsets count from the tile's first image, as if there were no padding. */
+struct masked_view : gathered_view<true> {
+    DEVICE int first_image(const kernel_arguments &arguments, const member &of, int first_row)
+    {
+        int at[RANK];
+        return locate_pixel(arguments, of, first_row, at);
+    }
+
+    DEVICE const char *base(const kernel_arguments &arguments, const member &of, int first_row,
+                            int k)
+    {
+        const tap_and_channel split = split_tap(arguments, k, 0);
+        int at[RANK], pixel = 0;
+        locate_tap(arguments, of, split.tap, at);
+        UNROLL
+        for (int i = RANK - 1; i >= 0; i--)
+            pixel = pixel * arguments.axis[i].source + at[i] + of.axis[i].origin;
+        return of.a + (first_image(arguments, of, first_row) * arguments.image_a + pixel * of.lda +
+                       split.channel) *
+                          INPUT_BYTES;
+    }
+
+    DEVICE place outer(const kernel_arguments &arguments, const member &of, int first, int index)
+    {
+        int at[RANK];
+        const int image = locate_pixel(arguments, of, first + index, at);
+        uint32 inside = 1, taps = 1;
+        UNROLL
+        for (int i = 0; i < RANK; i++) {
+            const conv_axis &axis = arguments.axis[i];
+            uint32 so_far = inside;
+            inside = 0;
+            NO_UNROLL
+            for (int tap = 0; tap < of.axis[i].taps.value; tap++, so_far <<= taps % 32)
+                inside |= (uint32)(at[i] + tap * axis.tap_step) < (uint32)axis.source ? so_far : 0;
+            taps *= of.axis[i].taps.value;
+            at[i] -= of.axis[i].origin;
+        }
+        return {offset(arguments, of, image - first_image(arguments, of, first), at),
+                {(int)inside}};
+    }
+
+    DEVICE place depth(const kernel_arguments &arguments, const member &, int first, int index)
+    {
+        const tap_and_channel split = split_tap(arguments, first, index);
+        return {(offset_type)index * INPUT_BYTES,
+                {(int)(1u << split.tap % 32)},
+                !RAGGED_TAPS || split.channel < arguments.channels};
+    }
+
+    DEVICE bool holds(const kernel_arguments &, const place &outer, const place &depth)
+    {
+        return depth.inside & ((outer.at[0] & depth.at[0]) != 0);
+    }
+};
+
+/* Either operand of backward-weight, where a step is STRIP pixels of one row in several images. */
+template <bool IS_A> struct strip_view {
+    static constexpr bool K_MAJOR = false, CHECKS_K = true;
+
+    DEVICE int size(const conv_axis &axis)
+    {
+        return IS_A ? axis.written : axis.source;
+    }
+
+    DEVICE int pixel_step(const conv_axis &axis)
+    {
+        return IS_A ? 1 : axis.pixel_step;
+    }
+
+    /* Writes where a step's strip starts, before any tap, and returns its first image. */
+    DEVICE int locate_strip(const kernel_arguments &arguments, int k, int *at)
+    {
+        int strip = (uint32)k / TILE_K;
+        UNROLL
+        for (int i = 0; i < RANK; i++)
+            at[i] = split_off(strip, arguments.axis[i].pixels) * (i ? 1 : STRIP) *
+                    pixel_step(arguments.axis[i]);
+        return strip * STRIP_IMAGES;
+    }
+
+    /* Writes how far a tile's tap moves a strip, and returns the tile's first channel. */
+    DEVICE int locate_shift(const kernel_arguments &arguments, const member &of, int first, int *at)
+    {
+        const tap_and_channel split = split_tap(arguments, first, 0);
+        locate_tap(arguments, of, split.tap, at);
+        UNROLL
+        for (int i = 0; i < RANK; i++)
+            at[i] = IS_A ? 0 : at[i] + of.axis[i].origin;
+        return IS_A ? first : split.channel;
+    }
+
+    DEVICE const char *base(const kernel_arguments &arguments, const member &of, int first, int k)
+    {
+        int at[RANK], shift[RANK], pixel = locate_strip(arguments, k, at);
+        const int channel = locate_shift(arguments, of, first, shift);
+        UNROLL
+        for (int i = RANK - 1; i >= 0; i--)
+            pixel = pixel * size(arguments.axis[i]) + at[i] + shift[i];
+        return (IS_A ? of.a : of.b) + (pixel * (IS_A ? of.lda : of.ldb) + channel) * INPUT_BYTES;
+    }
+
+    DEVICE place outer(const kernel_arguments &arguments, const member &of, int first, int index)
+    {
+        place found = {(offset_type)index * INPUT_BYTES};
+        const int channel = locate_shift(arguments, of, first, found.at) + index;
+        found.inside = IS_A || !RAGGED_TAPS || channel < arguments.channels;
+        return found;
+    }
+
+    DEVICE place depth(const kernel_arguments &arguments, const member &of, int first, int index)
+    {
+        const conv_axis &across = arguments.axis[0];
+        const int image = (uint32)index / STRIP, along = (uint32)index % STRIP * pixel_step(across);
+        place found = {(offset_type)(image * (IS_A ? arguments.image_a : arguments.image_b) +
+                                     along * (IS_A ? of.lda : of.ldb)) *
+                       INPUT_BYTES};
+        const int first_image = locate_strip(arguments, first, found.at);
+        found.inside = !PAD_K || (image < of.images - first_image) &
+                                     (along < across.written * pixel_step(across) - found.at[0]);
+        found.at[0] += along;
+        return found;
+    }
+
+    DEVICE bool holds(const kernel_arguments &arguments, const place &outer, const place &depth)
+    {
+        bool inside = outer.inside & depth.inside;
+        UNROLL
+        for (int i = 0; i < (IS_A ? 0 : RANK); i++)
+            inside &= (uint32)(outer.at[i] + depth.at[i]) < (uint32)arguments.axis[i].source;
+        return inside;
+    }
+};
+
+constexpr bool WALKS_FILTER = BY_PHASES ? HAS_TAPS : OPERATION == OP_CONV_FWD && RAGGED_TAPS;
+
+#if BY_STRIPS
+typedef strip_view<true> view_a;
+typedef strip_view<false> view_b;
+#else
+typedef either<GATHERS_A, either<TAP_MASKS, masked_view, gathered_view<true>>::type,
+               matrix_view<true>>::type view_a;
+typedef either<GATHERS_B, gathered_view<false>,
+               either<WALKS_FILTER, filter_view, matrix_view<false>>::type>::type view_b;
+#endif
