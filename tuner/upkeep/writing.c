@@ -20,8 +20,11 @@ static cktune_status write_file(const char *path, database_writer *write, void *
         status = db_end(db, write(context, db));
     if (status == CKTUNE_OK && compact)
         status = db_compact(db);
+    bool holds_records = false; /* of another process, which made the file at the same time */
+    if (status != CKTUNE_OK && was_missing && db && !compact)
+        (void)db_has(db, &(struct db_filter){0}, &holds_records);
     db_close(db);
-    if (status != CKTUNE_OK && was_missing)
+    if (status != CKTUNE_OK && was_missing && !holds_records)
         unlink(path);
     return status;
 }
