@@ -4,12 +4,12 @@ import os
 import signal
 import sys
 
-from .files import program_path
+from .files import program_environment, program_path
 
 
 def main() -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the program would too
-    os.execv(program_path(), ["cktune", *sys.argv[1:]])
+    os.execve(program_path(), ["cktune", *sys.argv[1:]], program_environment())
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Where the library and the program are."""
 
 import os
+import sys
 from pathlib import Path
 
 Location = str | os.PathLike[str]
@@ -22,3 +23,9 @@ def library_path() -> str:
 
 def program_path() -> str:
     return _find("cktune", "bin", "/usr/bin/cktune")
+
+
+def program_environment() -> dict[str, str]:
+    """The program asks `python3` for the NVRTC that pip installed, and this is the one to ask."""
+    paths = [os.path.dirname(sys.executable), *os.get_exec_path()]
+    return {**os.environ, "PATH": os.pathsep.join(paths)}

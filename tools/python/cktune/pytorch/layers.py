@@ -102,6 +102,7 @@ class Recorder(Server):
 
     def __init__(self) -> None:
         super().__init__(fallback=True)
+        self._library.close()
 
     def ordinal(self, device: object) -> int:
         raise Error(ERROR_NOT_FOUND, "recording")
