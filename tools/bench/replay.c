@@ -143,7 +143,7 @@ static cktune_status replay(const char *path, const struct options *options,
     double optimum = INFINITY;
     for (size_t i = 0; i < recording.count; i++)
         optimum = fmin(optimum, recording.times[i]);
-    if (status == CKTUNE_OK && isinf(optimum))
+    if (status == CKTUNE_OK && (recording.count == 0 || isinf(optimum)))
         status = failure(CKTUNE_ERROR_ARGUMENT, "%s: no row has a time", path);
 
     int64_t seeds = options->sample ? options->sample : DEFAULT_SEEDS;

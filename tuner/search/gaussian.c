@@ -127,7 +127,7 @@ void gaussian_learn(struct gaussian *process, const float *values, const float *
 
     /* Each step goes uphill by a length that shrinks, whatever the slope's size. */
     float length = 0.6F;
-    for (int step = 0; step < STEPS; step++, length *= 0.7F) {
+    for (int step = 0; step < STEPS; step++) {
         float slopes[MAX_FEATURES];
         gaussian_condition(process, values, 1e-6);
         likelihood_slopes(process, slopes);
@@ -137,5 +137,6 @@ void gaussian_learn(struct gaussian *process, const float *values, const float *
         }
         for (size_t row = 0; row < process->count; row++)
             factor_row(process, row);
+        length *= 0.7F;
     }
 }

@@ -76,7 +76,7 @@ static cktune_status keep_best(struct attempt *attempt, struct emulator_trials *
     struct setbacks setbacks = {0};
     size_t count = attempt->candidates.count;
     for (size_t step = 0; step < 2 * count && setbacks.count < MOST_FAILURES; step++) {
-        size_t i = step % count;
+        size_t i = step < count ? step : step - count;
         const struct candidate *candidate = &attempt->candidates.items[i];
         if (!attempt_has(attempt, &candidate->instance, qualities) ||
             (step < count && is_tile_suspect(&setbacks, &candidate->instance)))

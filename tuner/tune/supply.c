@@ -75,18 +75,25 @@ static bool look_ahead(struct outlook *outlook, struct tuning *tuning, struct ca
 
 /* ---- These need the supply's lock ---- */
 
-static int compare_entries(const void *a, const void *b)
+/* Where the kernel's entry is, or belongs. */
+static size_t place_of(const struct supply *supply, uint64_t kernel)
 {
-    uint64_t left = ((const struct entry *)a)->kernel;
-    uint64_t right = ((const struct entry *)b)->kernel;
-    return (left > right) - (left < right);
+    size_t low = 0;
+    for (size_t high = supply->entry_count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (supply->entries[middle].kernel < kernel)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 static struct entry *find_entry(const struct supply *supply, uint64_t kernel)
 {
-    return supply->entries ? bsearch(&(struct entry){kernel}, supply->entries, supply->entry_count,
-                                     sizeof *supply->entries, compare_entries)
-                           : NULL;
+    size_t at = place_of(supply, kernel);
+    return at < supply->entry_count && supply->entries[at].kernel == kernel ? &supply->entries[at]
+                                                                            : NULL;
 }
 
 /* Whether the caller is to compile the kernel. Short of memory, it stays absent. */
@@ -94,12 +101,11 @@ static bool claim(struct supply *supply, uint64_t kernel)
 {
     if (find_entry(supply, kernel))
         return false;
+    size_t at = place_of(supply, kernel);
     struct entry *entries = realloc(supply->entries, (supply->entry_count + 1) * sizeof *entries);
     if (!entries)
         return false;
-    size_t at = supply->entry_count++;
-    for (; at > 0 && entries[at - 1].kernel > kernel; at--)
-        entries[at] = entries[at - 1];
+    memmove(&entries[at + 1], &entries[at], (supply->entry_count++ - at) * sizeof *entries);
     entries[at] = (struct entry){kernel, KERNEL_COMPILING};
     supply->entries = entries;
     return true;
@@ -133,7 +139,7 @@ static void compile(struct supply *supply, const struct candidate *candidate)
         compiled_free(&compiled);
     }
     pthread_mutex_lock(&supply->lock);
-    find_entry(supply, candidate->kernel)->state = KERNEL_READY;
+    supply->entries[place_of(supply, candidate->kernel)].state = KERNEL_READY;
     if (!cached)
         supply->compiling_s += (now_s() - started_s - supply->compiling_s) / 8;
 }

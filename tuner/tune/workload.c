@@ -82,7 +82,7 @@ static cktune_status find_target(const struct options *options, int64_t turn, st
             return failure(CKTUNE_ERROR_NO_DEVICE, "name an architecture, as in --arch gfx950: %s",
                            cktune_message());
         return CKTUNE_OK;
-    } else if (!options->devices) {
+    } else if (!options->devices && out->gpu_count > 1) {
         out->ordinals[0] = out->ordinals[(size_t)turn % out->gpu_count];
         out->gpu_count = 1;
     }
