@@ -158,9 +158,11 @@ DEVICE void pipeline_v4(loop &on)
 
 /* v4, interwave: the second half of the waves runs one barrier behind the first, so that of the two
  * waves on a SIMD one always multiplies while the other reads. Both halves start their loads as
- * soon as a buffer is free, and wait just before the first half reads it: a whole step later. */
+ * soon as a buffer is free, and wait just before the first half reads it: a whole step later.
+ * Where a read would wait for those loads, a turn takes the whole step. */
 template <bool BEHIND> DEVICE void pipeline_v4_alternating(loop &on)
 {
+    constexpr int TURN_SLICES = READS_COME_FIRST ? SLICES : 1;
     UNROLL
     for (int stage = 0; stage < STAGES - 1 + BEHIND; stage++)
         on.copy(stage, stage);
@@ -172,19 +174,24 @@ template <bool BEHIND> DEVICE void pipeline_v4_alternating(loop &on)
     NO_UNROLL
     for (int step = 0, stage = 0, spare = STAGES - 1; step < on.item.steps; step++) {
         UNROLL
-        for (int slice = 0; slice < SLICES; slice++) {
-            operands current;
-            on.read(current, stage, slice);
+        for (int first = 0; first < SLICES; first += TURN_SLICES) {
+            const bool last = first + TURN_SLICES == SLICES;
+            operands current[TURN_SLICES];
+            UNROLL
+            for (int i = 0; i < TURN_SLICES; i++)
+                on.read(current[i], stage, first + i);
             schedule_fence();
-            if (!BEHIND && slice == 0)
+            if (!BEHIND && first == 0)
                 on.copy(step + STAGES - 1, spare);
-            if (BEHIND && slice == LAST_SLICE)
+            if (BEHIND && last)
                 wait_for_copies<STAGES - 2, STEP_LOADS>();
             block_barrier();
-            if (BEHIND && slice == LAST_SLICE)
+            if (BEHIND && last)
                 on.copy(step + STAGES, stage);
-            on.multiply_in_turn(current, step, slice);
-            if (!BEHIND && slice == LAST_SLICE)
+            UNROLL
+            for (int i = 0; i < TURN_SLICES; i++)
+                on.multiply_in_turn(current[i], step, first + i);
+            if (!BEHIND && last)
                 wait_for_copies<STAGES - 2, STEP_LOADS>();
             block_barrier();
         }

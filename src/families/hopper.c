@@ -136,8 +136,6 @@ static const char *shape_flaw(const struct instance *instance, const struct hopp
     if (layout->wide % 8 != 0 || layout->wide > 256)
         return "wgmma's width is a multiple of 8, up to 256";
     if (instance->signature.type == CKTUNE_INT8 && layout->wide > 32 && layout->wide % 16 != 0)
-        return "past 32 columns, an int8 wgmma has a multiple of 16";
-    if (instance->signature.type == CKTUNE_INT8 && layout->wide > 32 && layout->wide % 16 != 0)
         return "for int8, wgmma's width above 32 is a multiple of 16";
     if (shape_k(tile) % layout->line != 0 || shape_k(tile) > 256)
         return "the tile's k must be whole lines of 128 bytes, up to 256 values";

@@ -86,15 +86,27 @@ static int slice_registers(const struct layout *layout, const struct architectur
     return fragments * (is_fma(instruction) ? 16 : (int)larger(fragment, 4));
 }
 
+static bool reads_direct_loads_transposed(const struct instance *instance)
+{
+    struct majors majors = tiled_majors(instance, false);
+    return instance->own[PORTABLE_DIRECT] && !(majors.a && majors.b);
+}
+
+/* The slices whose operands are in registers at once. */
+static int operand_sets(const struct instance *instance, const struct layout *layout)
+{
+    if (instance->scheduler == SCHEDULER_INTERWAVE)
+        return reads_direct_loads_transposed(instance) ? layout->slices : 1;
+    return instance->pipeline == PIPELINE_V3   ? layout->slices
+           : instance->pipeline >= PIPELINE_V4 ? 2
+                                               : 1;
+}
+
 /* A thread's registers for sums, operands and tiles on their way. */
 static int data_registers(const struct instance *instance, const struct layout *layout,
                           const struct architecture *architecture)
 {
     int32_t tile = instance->tile;
-    int operand_sets =
-        instance->pipeline == PIPELINE_V3 ? layout->slices
-        : instance->pipeline >= PIPELINE_V4 && instance->scheduler == SCHEDULER_INTRAWAVE ? 2
-                                                                                          : 1;
     int64_t staged = 0;
     for (int side = 0; side < 2 && !instance->own[PORTABLE_DIRECT]; side++) {
         int64_t vector = instance->own[side ? PORTABLE_VECTOR_B : PORTABLE_VECTOR_A];
@@ -105,7 +117,7 @@ static int data_registers(const struct instance *instance, const struct layout *
     if (instance->pipeline == PIPELINE_V2)
         staged *= instance->own[PORTABLE_STAGES];
     return layout->wave_m * layout->wave_n / architecture->wave_lanes +
-           operand_sets * slice_registers(layout, architecture) + (int)staged;
+           operand_sets(instance, layout) * slice_registers(layout, architecture) + (int)staged;
 }
 
 static int register_limit(const struct layout *layout, const struct architecture *architecture)
@@ -343,10 +355,10 @@ static double time_us(const struct instance *instance, const struct task *task)
     double scaling = instance->signature.scale == SCALE_BLOCK ? 1.3 : 1;
     /* The larger instruction draws more power, and the chip slows its clock for it. */
     double clock = layout.instruction->n == 32 ? 1.03 : 1;
-    struct majors majors = tiled_majors(instance, false);
+    int stages = instance->own[PORTABLE_STAGES];
     /* On AMD a transposing read waits for every direct load. */
-    bool drains = direct && architecture->vendor == VENDOR_AMD && !(majors.a && majors.b);
-    int stages = drains ? 1 : instance->own[PORTABLE_STAGES];
+    if (architecture->vendor == VENDOR_AMD && reads_direct_loads_transposed(instance))
+        stages = instance->scheduler == SCHEDULER_INTERWAVE ? 2 : 1;
     struct loop_cost loop = {
         .matrix_cycles = 2 * area * depth /
                          (layout.instruction->flops_per_cycle * costs->matrix_share) * idle_simds *

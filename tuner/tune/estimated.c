@@ -1,9 +1,12 @@
 /* Tuning without a GPU: the first candidate in the model's order that compiles, does not spill and
- * passes in the emulator. Nothing but the problem, the target and the settings decides it. */
+ * passes in the emulator, or the next if its real registers make the first look slower. Nothing but
+ * the problem, the target and the settings decides it. */
 #include "src/model.h"
 #include "tuner/tune/clock.h"
 #include "tuner/tune/ledger.h"
 #include "tuner/tune/trial_log.h"
+
+#include <math.h>
 
 enum { RUNNERS_UP = 4, FAILURES_PER_TILE = 4 };
 
@@ -11,7 +14,8 @@ static cktune_status emulate(void *emulator, struct attempt *attempt, struct kee
                              struct verdict *out)
 {
     const struct target *target = attempt->tuning->target;
-    keeper->time_us = model_time_us(&keeper->instance, attempt->problem, target);
+    keeper->time_us = model_compiled_time_us(&keeper->instance, attempt->problem, target,
+                                             keeper->compiled.resources.registers);
     return emulator_trial(emulator, target, attempt->problem, &keeper->instance, out);
 }
 
@@ -90,7 +94,33 @@ static cktune_status keep_best(struct attempt *attempt, struct emulator_trials *
     return CKTUNE_OK;
 }
 
-static void rank_runners_up(struct attempt *attempt)
+static size_t fastest_keeper(const struct attempt *attempt)
+{
+    size_t best = 0;
+    for (size_t i = 1; i < attempt->keeper_count; i++)
+        best = attempt->keepers[i].time_us < attempt->keepers[best].time_us ? i : best;
+    return best;
+}
+
+/* The model's order guesses at registers. Where the favourite has more, fewer of its blocks fit on
+ * a unit, and the next kernel may be clearly faster. */
+static cktune_status try_challenger(struct attempt *attempt, struct emulator_trials *emulator)
+{
+    const struct candidates *candidates = &attempt->candidates;
+    const struct keeper *favourite = &attempt->keepers[0];
+    size_t first = candidates_find(candidates, &favourite->instance);
+    for (size_t i = first + 1; i < candidates->count; i++) {
+        if (1.05 * candidates->items[i].estimate_us >= favourite->time_us)
+            break;
+        if (candidates->items[i].kernel != candidates->items[first].kernel)
+            return attempt->findings[i].standing == UNTRIED ? try_candidate(attempt, emulator, i)
+                                                            : CKTUNE_OK;
+    }
+    return CKTUNE_OK;
+}
+
+/* They are not compiled, so none is put ahead of the winner. */
+static void rank_runners_up(struct attempt *attempt, double winner_us)
 {
     size_t ranked = 0;
     for (size_t i = 0; i < attempt->candidates.count && ranked < RUNNERS_UP; i++) {
@@ -98,7 +128,7 @@ static void rank_runners_up(struct attempt *attempt)
         if (finding->standing != UNTRIED)
             continue;
         finding->standing = RANKED;
-        finding->time_us = attempt->candidates.items[i].estimate_us;
+        finding->time_us = fmax(attempt->candidates.items[i].estimate_us, winner_us);
         finding->unsaved = true;
         ranked++;
     }
@@ -126,17 +156,16 @@ static cktune_status estimate(struct attempt *attempt, struct emulator_trials *e
         TRY(keep_best(attempt, emulator, 0));
         if (attempt->keeper_count == 0)
             return attempt_give_up(attempt);
+        if (attempt->keeper_count == 1)
+            TRY(try_challenger(attempt, emulator));
         for (int qualities = 1; qualities <= ALL_QUALITIES; qualities++)
             TRY(keep_best(attempt, emulator, qualities));
     } while (drop_void_keepers(attempt));
 
-    size_t best = 0;
-    while (attempt->findings[best].standing != PASSED)
-        best++;
-    rank_runners_up(attempt);
+    size_t best = fastest_keeper(attempt);
+    rank_runners_up(attempt, attempt->keepers[best].time_us);
     TRY(attempt_add_general(attempt, emulate, emulator));
-    return ledger_finish(attempt,
-                         attempt_find_keeper(attempt, &attempt->candidates.items[best].instance));
+    return ledger_finish(attempt, best);
 }
 
 void tune_by_estimate(struct tuning *tuning, struct emulator_trials *emulator)

@@ -96,7 +96,7 @@ static void a_map_has_the_drivers_limits(void **state)
         {{LINES(32, 8), .box = {2, 2, 1}}, 0, "in bytes, on axis 0 is 8"},
         {{LINES(32, 8), .box = {32, 2, 1}, .swizzle_bytes = 64}, 0, "in bytes, on axis 0 is 128"},
         {{LINES(32, 8), .box = {8, 2, 1}, .step = {1, 9}}, 0, "step on axis 1 is 9"},
-        {{NULL, 4, 2, 0, {8, 2}, {0, 40}, {8, 2}}, 0, "stride on axis 1 is 40"},
+        {{NULL, 4, 2, 0, false, {8, 2}, {0, 40}, {8, 2}}, 0, "stride on axis 1 is 40"},
         {{IMAGES, .box = {4, 8}, .lower = {-129}}, 0, "lower corner on axis 1 is -129"},
         {{IMAGES, .box = {4, 8}, .upper = {0, -3}}, 0, "bounding box on axis 2 is 0"},
     };
