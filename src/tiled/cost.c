@@ -200,6 +200,8 @@ double tile_promise(const struct product *product, const struct tiling *tiling,
         double step_cycles =
             overlapped(2 * area * tiling->k * product->step_taps / flops_per_cycle,
                        bytes / fmin(unit_bytes, chip_bytes * units / fmin(tiles * split, units)));
+        /* fp32 is so slow to multiply that nothing else would tell its tiles apart. */
+        step_cycles += element_bytes == 4 ? bytes / unit_bytes : 0;
         double ends_cycles = area * (split > 1 ? 16 : 2) / sum_bytes + tile_cycles;
         double unit_us = ceil(tiles * split / units) * (steps / split * step_cycles + ends_cycles) /
                          cycles_per_us(target);
