@@ -16,6 +16,9 @@ cktune_status kernel_load(struct device *device, const void *code, size_t bytes,
     *out = (struct loaded_kernel){.device = device};
     TRY(device->calls->load(device, code, bytes, &out->module));
     for (int i = 0; i < ENTRY_COUNT; i++) {
+        /* Asking a driver for a pass that the kernel lacks shows as an error in its debuggers. */
+        if (i != ENTRY_PRODUCT && !memmem(code, bytes, entry_names[i], strlen(entry_names[i]) + 1))
+            continue;
         cktune_status status =
             device->calls->function(device, out->module, entry_names[i], &out->functions[i]);
         if (status == CKTUNE_ERROR_NOT_FOUND && i != ENTRY_PRODUCT) {

@@ -44,5 +44,6 @@ template <element_type TYPE> using sum_of = either<TYPE == TYPE_INT8, int, float
  *                  each of that many rows
  *   sums           a lane's SUMS values of D, at sum_row() and sum_column(); they come in runs of
  *                  RUN along a row
- *   multiply()     adds the product of two fragments to the sums, in INSTRUCTIONS instructions
+ *   multiply()     adds the product of two fragments to the sums, in INSTRUCTIONS instructions;
+ *                  or, if LANE_ROWS is not 1, multiply_all() does so for all of a wave's
  */

@@ -1,6 +1,6 @@
 /* fp32 on 32 lanes with no matrix instruction: each lane multiplies 4 rows of A by 4 columns of B,
- * over 4 values of k. Four reads bring such a square whichever way its lines run, so nothing is
- * ever transposed. Lanes that share rows read the same address, which costs one access. */
+ * over 4 values of k. Four reads bring such a square whichever way its lines run. Lanes that share
+ * rows read the same address, which costs one access. */
 #pragma once
 
 struct fma_matrix {
@@ -34,14 +34,22 @@ struct fma_matrix {
         return (lane % 2 + lane / 16 * 2) * 4 + index % 4;
     }
 
-    DEVICE void multiply(sums &sum, fragment a, fragment b)
+    /* All of a wave's squares at once, to and fro along the rows: each FMA then shares an operand
+     * with the one before, and the register file need not deliver it again. */
+    template <int DOWN, int ACROSS>
+    DEVICE void multiply_all(sums (&sum)[DOWN][ACROSS], const fragment (&a)[DOWN],
+                             const fragment (&b)[ACROSS])
     {
         UNROLL
         for (int k = 0; k < 4; k++) {
             UNROLL
-            for (int i = 0; i < SUMS; i++)
-                sum[i] = multiply_add(bits_float(a.word[i / 4 * 4 + k]),
-                                      bits_float(b.word[i % 4 * 4 + k]), sum[i]);
+            for (int at = 0; at < SUMS * DOWN * ACROSS; at++) {
+                const int row = at / (4 * ACROSS), along = at % (4 * ACROSS);
+                const int column = row % 2 ? 4 * ACROSS - 1 - along : along;
+                float &to = sum[row / 4][column / 4][row % 4 * 4 + column % 4];
+                to = multiply_add(bits_float(a[row / 4].word[row % 4 * 4 + k]),
+                                  bits_float(b[column / 4].word[column % 4 * 4 + k]), to);
+            }
         }
     }
 };

@@ -21,7 +21,8 @@ template <bool IS_A, typename VIEW> struct loader {
     static constexpr int STACKS = VECTORS / STACK, TURNS = DIVIDE_UP(STACKS, THREADS);
 
     static constexpr int LOADS = TURNS * STACK;
-    static constexpr int WRITES = shape::WRITE_TRANSPOSED ? TURNS * VECTOR : TURNS;
+    static constexpr int WRITES =
+        shape::WRITE_TRANSPOSED || shape::SCATTERED ? TURNS * VECTOR : TURNS;
 
     struct registers {
         packet<VECTOR_BYTES> vector[TURNS][STACK];
@@ -50,7 +51,7 @@ template <bool IS_A, typename VIEW> struct loader {
                     (int)(index / NEAR % DEEP) * STACK};
         }
         /* Direct loads land in the order of the lanes, so their source is swizzled instead. */
-        constexpr uint32 IN_LINE = shape::LINE_BYTES / VECTOR_BYTES;
+        constexpr uint32 IN_LINE = (shape::K_MAJOR ? TILE_K : shape::ROWS) / VECTOR;
         const uint32 line = index / IN_LINE;
         const int along = (index % IN_LINE ^ (DIRECT_LOADS ? shape::swizzle(line) : 0)) * VECTOR;
         return shape::K_MAJOR ? spot{(int)line, along} : spot{along, (int)line};
@@ -140,6 +141,12 @@ template <bool IS_A, typename VIEW> struct loader {
                 UNROLL
                 for (int i = 0; i < VECTOR; i++)
                     shared_write(address + shape::offset(at.row + i, at.k * INPUT_BYTES),
+                                 column_of(from.vector[turn], i));
+            } else if constexpr (shape::SCATTERED) {
+                UNROLL
+                for (int i = 0; i < VECTOR; i++)
+                    shared_write(address + shape::offset(at.k, at.row * INPUT_BYTES) +
+                                     i * shape::LINE_BYTES,
                                  column_of(from.vector[turn], i));
             } else {
                 shared_write(address + (shape::K_MAJOR ? shape::offset(at.row, at.k * INPUT_BYTES)

@@ -85,9 +85,9 @@ DEVICE void read_scales(const work &item, corner wave, int step, step_scales &to
     }
 }
 
-template <typename MMA = mma>
-DEVICE void multiply_operands(wave_sums &sums, const operands &from, const step_scales &scales,
-                              int slice)
+template <typename MMA>
+DEVICE void multiply_fragments(wave_sums &sums, const operands &from, const step_scales &scales,
+                               int slice)
 {
     UNROLL
     for (int i = 0; i < REPEATS_M; i++) {
@@ -109,4 +109,14 @@ DEVICE void multiply_operands(wave_sums &sums, const operands &from, const step_
             }
         }
     }
+}
+
+template <typename MMA = mma>
+DEVICE void multiply_operands(wave_sums &sums, const operands &from, const step_scales &scales,
+                              int slice)
+{
+    if constexpr (MMA::LANE_ROWS > 1)
+        MMA::multiply_all(sums.of, from.a, from.b);
+    else
+        multiply_fragments<MMA>(sums, from, scales, slice);
 }

@@ -15,7 +15,10 @@ template <bool IS_A, typename MMA = mma> struct tile {
     static constexpr int ROWS = IS_A ? TILE_M : TILE_N; /* of A, or columns of B */
     static constexpr int VECTOR = IS_A ? VECTOR_A : VECTOR_B;
     static constexpr bool K_MAJOR = IS_A ? A_K_MAJOR : B_K_MAJOR;
-    static constexpr bool READ_TRANSPOSED = !K_MAJOR && TRANSPOSING_READS;
+
+    /* An FMA's two factors would lie in one bank of registers if both were read along k. */
+    static constexpr bool SCATTERED = K_MAJOR && MMA::LANE_ROWS > 1 && !DIRECT_LOADS;
+    static constexpr bool READ_TRANSPOSED = (!K_MAJOR && TRANSPOSING_READS) || SCATTERED;
     static constexpr bool WRITE_TRANSPOSED = !K_MAJOR && !TRANSPOSING_READS;
 
     static constexpr int LINES = READ_TRANSPOSED ? TILE_K : ROWS;
@@ -32,7 +35,9 @@ template <bool IS_A, typename MMA = mma> struct tile {
     DEVICE uint32 swizzle(uint32 line)
     {
         if constexpr (MMA::LANE_ROWS > 1)
-            return READ_TRANSPOSED ? 0 : line / MMA::LANE_ROWS % CHUNKS;
+            return SCATTERED         ? line / 4 * MAX(32 / TILE_K, 1) % CHUNKS
+                   : READ_TRANSPOSED ? 0
+                                     : line / MMA::LANE_ROWS % CHUNKS;
         else if constexpr (READ_TRANSPOSED)
             return MMA::transposed_swizzle(line) / ABREAST % CHUNKS &
                    (SHARED_BANKS == 64 ? ~1 : ~0);

@@ -93,8 +93,11 @@ static bool reads_direct_loads_transposed(const struct instance *instance)
 }
 
 /* The slices whose operands are in registers at once. */
-static int operand_sets(const struct instance *instance, const struct layout *layout)
+static double operand_sets(const struct instance *instance, const struct layout *layout)
 {
+    if (is_fma(layout->instruction) && instance->pipeline <= PIPELINE_V2 &&
+        instance->scheduler == SCHEDULER_INTRAWAVE)
+        return 0.5; /* it needs only two of a slice's four k */
     if (instance->scheduler == SCHEDULER_INTERWAVE)
         return reads_direct_loads_transposed(instance) ? layout->slices : 1;
     return instance->pipeline == PIPELINE_V3   ? layout->slices
@@ -117,7 +120,8 @@ static int data_registers(const struct instance *instance, const struct layout *
     if (instance->pipeline == PIPELINE_V2)
         staged *= instance->own[PORTABLE_STAGES];
     return layout->wave_m * layout->wave_n / architecture->wave_lanes +
-           operand_sets(instance, layout) * slice_registers(layout, architecture) + (int)staged;
+           (int)(operand_sets(instance, layout) * slice_registers(layout, architecture)) +
+           (int)staged;
 }
 
 static int register_limit(const struct layout *layout, const struct architecture *architecture)

@@ -44,7 +44,7 @@ static void offer_tiles(const struct instance *so_far, const struct task *task, 
     const struct architecture *architecture = task->target->architecture;
     const struct instruction *instruction = instruction_of(so_far, task);
     int bytes = stored_bytes(so_far->signature.type);
-    int most_area = architecture->unit_registers / (is_fma(instruction) ? 4 : 2);
+    int most_area = architecture->unit_registers / 2;
     most_area = (int)smaller(most_area, architecture->wave_lanes == 64 ? 256 * 256 : 256 * 128);
     struct product product = product_so_far(so_far, task, make_shape(16, 16, 16));
     int narrow_vectors = smaller(product.a.grain, product.b.grain) * bytes < 8;
@@ -144,7 +144,7 @@ static void offer_waves(const struct instance *so_far, const struct task *task, 
     const struct instruction *instruction = instruction_of(so_far, task);
     int lanes = task->target->architecture->wave_lanes;
     int area = shape_m(so_far->tile) * shape_n(so_far->tile);
-    int most_sums = is_fma(instruction) ? 64 : 128;
+    int most_sums = 128;
     for (int count = 8; count >= 1 && (count >= 4 || out->count == 0); count /= 2) {
         int32_t waves = squarest_waves(so_far->tile, instruction, count);
         int sums = area / count / lanes;

@@ -81,7 +81,7 @@ def main() -> int:
     if not torch.cuda.is_available():
         print("models: PyTorch sees no GPU", file=sys.stderr)
         return 2
-    clock = Clock(0)
+    clock = Clock(0, sustained=True)
     torch.backends.cudnn.benchmark = True
     torch.manual_seed(0)
     with torch.device(clock.device):

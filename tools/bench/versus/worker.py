@@ -35,7 +35,7 @@ def serve(connection: Connection, options: Namespace) -> None:
         from .clock import Clock
         from .measure import Bench, first_line
 
-        clock = Clock(options.device)
+        clock = Clock(options.device, options.sustained)
         path = options.build / "libcktune.so"
         library = Library(options.db, own_only=True, path=path)
         bench = Bench(clock, library.bind_device(options.device), options.seconds, options.between)
