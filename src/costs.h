@@ -14,6 +14,8 @@
     cost(chip_bytes_per_cycle) /* and to each unit, when all do */                                 \
     cost(multicast_weight)     /* of a byte that another block of the cluster loads */             \
     cost(matrix_share)         /* of the matrix instruction's published rate */                    \
+    cost(narrow_weight)        /* of its time, for 8- and 4-bit types */                           \
+    cost(block_scale_weight)   /* and with block scales */                                         \
     cost(shared_weight)        /* of a cycle of shared memory, beside one of matrix work */        \
     cost(step_cycles)          /* for a step's barriers */                                         \
     cost(exposed_weight)       /* of the accesses that a pipeline does not hide */                 \

@@ -326,9 +326,26 @@ static double exposed_share(const struct instance *instance, const struct layout
            (instance->scheduler == SCHEDULER_INTERWAVE ? 0.95 : 1);
 }
 
-static double time_us(const struct instance *instance, const struct task *task)
+/* Of one step. */
+static double matrix_cycles(const struct instance *instance, const struct layout *layout,
+                            const struct tiling *tiling, const struct costs *costs)
 {
     enum { UNIT_SIMDS = 4 };
+    double depth = tiling->k * (instance->signature.type == CKTUNE_FP4 ? 2 : 1);
+    double cycles = 2.0 * tiling->m * tiling->n * depth /
+                    (layout->instruction->flops_per_cycle * costs->matrix_share);
+    cycles *= fmax(1, (double)UNIT_SIMDS / (layout->waves * tiling->resident));
+    cycles *= layout->bytes == 1 ? costs->narrow_weight : 1;
+    cycles *= instance->signature.scale == SCALE_BLOCK ? costs->block_scale_weight : 1;
+    /* Each read of shared memory takes the turn of an FMA, and others go with it. */
+    if (is_fma(layout->instruction))
+        return cycles * (1.1 + 4.0 / layout->wave_m + 2.0 / layout->wave_n);
+    /* The larger instruction draws more power, and the chip slows its clock for it. */
+    return cycles * (layout->instruction->n == 32 ? 1.03 : 1);
+}
+
+static double time_us(const struct instance *instance, const struct task *task)
+{
     const struct architecture *architecture = task->target->architecture;
     struct layout layout = layout_of(instance, architecture);
     struct plan plan;
@@ -340,8 +357,6 @@ static double time_us(const struct instance *instance, const struct task *task)
     const struct costs *costs = architecture->costs;
     bool direct = instance->own[PORTABLE_DIRECT];
 
-    double area = (double)tiling->m * tiling->n;
-    double depth = tiling->k * (instance->signature.type == CKTUNE_FP4 ? 2 : 1);
     double loads = (double)tiling->m * tiling->k / instance->own[PORTABLE_VECTOR_A] +
                    (double)tiling->n * tiling->k / instance->own[PORTABLE_VECTOR_B];
     double read_bytes = layout.waves * layout.slices * slice_registers(&layout, architecture) *
@@ -355,18 +370,12 @@ static double time_us(const struct instance *instance, const struct task *task)
          : tiled_majors(instance, false).a                                                  ? 4
                                                                                             : 8) +
         (instance->specialization == CONV_ODDC ? 4 : 0);
-    double idle_simds = fmax(1, (double)UNIT_SIMDS / (layout.waves * tiling->resident));
-    double scaling = instance->signature.scale == SCALE_BLOCK ? 1.3 : 1;
-    /* The larger instruction draws more power, and the chip slows its clock for it. */
-    double clock = layout.instruction->n == 32 ? 1.03 : 1;
     int stages = instance->own[PORTABLE_STAGES];
     /* On AMD a transposing read waits for every direct load. */
     if (architecture->vendor == VENDOR_AMD && reads_direct_loads_transposed(instance))
         stages = instance->scheduler == SCHEDULER_INTERWAVE ? 2 : 1;
     struct loop_cost loop = {
-        .matrix_cycles = 2 * area * depth /
-                         (layout.instruction->flops_per_cycle * costs->matrix_share) * idle_simds *
-                         scaling * clock,
+        .matrix_cycles = matrix_cycles(instance, &layout, tiling, costs),
         .shared_cycles = shared_cycles,
         .stall_cycles = costs->exposed_weight * exposed_share(instance, &layout) * shared_cycles +
                         costs->step_cycles + costs->check_cycles * loads * checks,
