@@ -39,6 +39,13 @@ DEVICE int block_index()
     return __builtin_amdgcn_workgroup_id_x();
 }
 
+/* The compiler cannot look into this address, so constants that are added to it become offsets. */
+DEVICE uint32 base_address(uint32 address)
+{
+    __asm__("" : "+v"(address));
+    return address;
+}
+
 template <int BYTES> struct native {
     typedef uint32 type __attribute__((ext_vector_type(BYTES / 4)));
 };

@@ -24,6 +24,11 @@ DEVICE uint32 uniform(uint32 value)
     return value;
 }
 
+DEVICE uint32 base_address(uint32 address)
+{
+    return address;
+}
+
 template <int BLOCK = THREADS> DEVICE void block_barrier()
 {
     bar_sync(0, BLOCK);

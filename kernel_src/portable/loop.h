@@ -4,8 +4,6 @@
 #include "portable/loader.h"
 #include "portable/multiply.h"
 
-enum { PIPELINE_V1, PIPELINE_V2, PIPELINE_V3, PIPELINE_V4, PIPELINE_V5 };
-
 struct loop {
     const kernel_arguments &arguments;
     const work &item;

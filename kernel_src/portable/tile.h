@@ -7,6 +7,8 @@
 
 #include "parameters.h"
 
+enum { PIPELINE_V1, PIPELINE_V2, PIPELINE_V3, PIPELINE_V4, PIPELINE_V5 };
+
 typedef matrix<INPUT_TYPE, MATRIX_SIZE> mma;
 
 constexpr int SLICES = STEP_BYTES / mma::SLICE_BYTES;
@@ -54,8 +56,15 @@ template <bool IS_A, typename MMA = mma> struct tile {
         return line * LINE_BYTES + (byte ^ 16 * swizzle(line));
     }
 
-    /* The fragment of the instruction's rows from `first`, which is `wave_first` plus a constant.
-     */
+    /* In a ring, each distinct address costs an addition in every step. */
+    DEVICE uint32 in_stage(uint32 address, uint32 line, uint32 byte)
+    {
+        return PIPELINE == PIPELINE_V4 ? base_address(address + offset(line, byte))
+                                       : address + offset(line, byte);
+    }
+
+    /* The fragment of the instruction's rows from `wave_first` plus `first`, a constant. Whole
+     * periods of the swizzle are added last, so that they become constant offsets. */
     DEVICE typename MMA::fragment read(uint32 address, int wave_first, int first, int slice)
     {
         const uint32 lane = lane_index();
@@ -70,9 +79,12 @@ template <bool IS_A, typename MMA = mma> struct tile {
                     fragment.word[4 * i + k] = part.word[i];
             }
         } else if constexpr (READ_TRANSPOSED) {
-            constexpr int WORDS = 4 / MMA::TRANSPOSED_READS;
-            const uint32 row = wave_first + first + MMA::template transposed_row<IS_A>(lane);
-            const uint32 start = address + offset(MMA::template transposed_k<IS_A>(lane), 2 * row);
+            constexpr int WORDS = 4 / MMA::TRANSPOSED_READS, PERIOD = 8 * CHUNKS;
+            const uint32 row =
+                wave_first + first % PERIOD + MMA::template transposed_row<IS_A>(lane);
+            const uint32 start =
+                in_stage(address, MMA::template transposed_k<IS_A>(lane), 2 * row) +
+                2 * (first - first % PERIOD);
             UNROLL
             for (int i = 0; i < MMA::TRANSPOSED_READS; i++) {
                 /* A lane's reads are four lines apart, which share their swizzle. */
@@ -83,7 +95,6 @@ template <bool IS_A, typename MMA = mma> struct tile {
                     fragment.word[i * WORDS + word] = part.word[word];
             }
         } else {
-            /* Whole periods of the swizzle are added last, so that they become constant offsets. */
             constexpr int PERIOD =
                 WRITE_TRANSPOSED ? MAX(16, VECTOR * CHUNKS / 2) : SHARED_BANKS / 4 * MMA::LANE_ROWS;
             const uint32 row = wave_first + first % PERIOD + MMA::template read_row<IS_A>(lane);
@@ -92,7 +103,7 @@ template <bool IS_A, typename MMA = mma> struct tile {
                 const uint32 byte =
                     slice * MMA::SLICE_BYTES + 16 * MMA::template read_chunk<IS_A>(lane, i);
                 const packet<16> part =
-                    MMA::read(address + offset(row, byte) +
+                    MMA::read(in_stage(address, row, byte) +
                               (first - first % PERIOD + i % MMA::LANE_ROWS) * LINE_BYTES);
                 UNROLL
                 for (int word = 0; word < 4; word++)

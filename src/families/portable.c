@@ -320,6 +320,8 @@ static const char *rejection(const struct instance *instance, const struct task 
 static double exposed_share(const struct instance *instance, const struct layout *layout)
 {
     static const double by_pipeline[] = {0.8, 0.75, 0.3, 0.25, 0.35};
+    if (is_fma(layout->instruction))
+        return 0.1; /* its reads lie among the FMAs in every pipeline */
     if (instance->own[PORTABLE_DIRECT])
         return instance->scheduler == SCHEDULER_INTERWAVE ? 0.08 : layout->waves >= 8 ? 0.1 : 0.15;
     return by_pipeline[instance->pipeline] *
@@ -337,11 +339,13 @@ static double matrix_cycles(const struct instance *instance, const struct layout
     cycles *= fmax(1, (double)UNIT_SIMDS / (layout->waves * tiling->resident));
     cycles *= layout->bytes == 1 ? costs->narrow_weight : 1;
     cycles *= instance->signature.scale == SCALE_BLOCK ? costs->block_scale_weight : 1;
-    /* Each read of shared memory takes the turn of an FMA, and others go with it. */
+    /* Each read of shared memory takes the turn of an FMA, and others go with it. Factors that were
+     * both read along k share a bank of registers. */
+    bool clash = instance->own[PORTABLE_DIRECT] && !reads_direct_loads_transposed(instance);
     if (is_fma(layout->instruction))
-        return cycles * (1.1 + 4.0 / layout->wave_m + 2.0 / layout->wave_n);
+        return cycles * ((clash ? 1.2 : 1.1) + 4.0 / layout->wave_m + 2.0 / layout->wave_n);
     /* The larger instruction draws more power, and the chip slows its clock for it. */
-    return cycles * (layout->instruction->n == 32 ? 1.03 : 1);
+    return cycles * (layout->instruction->n == 32 ? 1.08 : 1);
 }
 
 static double time_us(const struct instance *instance, const struct task *task)

@@ -204,7 +204,8 @@ static void offer_schedulers(const struct instance *so_far, const struct task *t
 {
     int32_t waves = so_far->own[PORTABLE_WAVES];
     offer(out, SCHEDULER_INTRAWAVE);
-    if (!is_second_choice(task) &&
+    /* One wave alone cannot keep a SIMD's FMAs busy. */
+    if (!is_second_choice(task) && !is_fma(instruction_of(so_far, task)) &&
         (so_far->pipeline <= PIPELINE_V2 ||
          (so_far->own[PORTABLE_DIRECT] && shape_m(waves) * shape_n(waves) == 8)))
         offer(out, SCHEDULER_INTERWAVE);

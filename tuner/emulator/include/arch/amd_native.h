@@ -7,6 +7,11 @@
 #define IN_GLOBAL
 #define shared_pointer(type, address) ((type *)(__UINTPTR_TYPE__)(uint32)(address))
 
+DEVICE uint32 base_address(uint32 address)
+{
+    return address;
+}
+
 template <int BYTES> struct native {
     typedef emulator::vector<uint32, BYTES / 4> type;
 };
