@@ -4,15 +4,19 @@
 
 #include "reduction.h"
 
-/* A gap after each line spreads the lines over the banks. */
+/* A gap after each line spreads the lines over the banks. No gap suits the groups in which 64 lanes
+ * read rows of 64 sums, so those exchange their 16-byte chunks by an XOR. */
 template <int ROWS, int COLUMNS, int GAP = 4> struct patch {
     static constexpr int OUTER = D_ROW_MAJOR ? ROWS : COLUMNS, INNER = D_ROW_MAJOR ? COLUMNS : ROWS;
-    static constexpr int PITCH = 4 * (INNER + GAP);
+    static constexpr bool SWIZZLED = WAVE_LANES == 64 && D_ROW_MAJOR && INNER == 64;
+    static constexpr int PITCH = 4 * (INNER + (SWIZZLED ? 0 : GAP));
     static constexpr int BYTES = OUTER * PITCH, RUNS = ROWS * COLUMNS / VECTOR_D;
     static_assert(INNER % VECTOR_D == 0 && INNER % 4 == 0, "a line holds whole runs");
 
     DEVICE uint32 offset(int row, int column)
     {
+        if (SWIZZLED)
+            return row * PITCH + (4 * column ^ 16 * (row & 7));
         return D_ROW_MAJOR ? row * PITCH + 4 * column : column * PITCH + 4 * row;
     }
 
@@ -62,12 +66,12 @@ template <int ROWS, int COLUMNS, int GAP = 4> struct patch {
 
     DEVICE run read(uint32 address, int index)
     {
-        address += offset(run_start(index).row, run_start(index).column);
+        const uint32 start = offset(run_start(index).row, run_start(index).column);
         run sums;
         UNROLL
         for (int piece = 0; piece < RUN_PIECES; piece++) {
-            const packet<PIECE_BYTES> values =
-                shared_read<PIECE_BYTES>(address + piece * PIECE_BYTES);
+            const packet<PIECE_BYTES> values = shared_read<PIECE_BYTES>(
+                address + (SWIZZLED ? start ^ piece * PIECE_BYTES : start + piece * PIECE_BYTES));
             UNROLL
             for (int i = 0; i < PIECE_SUMS; i++)
                 sums.sum[piece * PIECE_SUMS + i] = bits_sum(values.word[i]);

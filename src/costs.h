@@ -20,6 +20,7 @@
     cost(step_cycles)          /* for a step's barriers */                                         \
     cost(exposed_weight)       /* of the accesses that a pipeline does not hide */                 \
     cost(check_cycles)         /* for one thread's address arithmetic on one load */               \
+    cost(gather_cycles)        /* for a wave to find a step's tap */                               \
     cost(sum_cycles)           /* for a sum to leave through a patch */                            \
     cost(run_cycles)           /* and for each access that it then takes part in */                \
     cost(tile_cycles)          /* to find a tile */                                                \
@@ -44,5 +45,6 @@ struct costs {
 #undef COST_FIELD
 };
 
-/* Fitted to kernels timed on an H100; to the best times in aiter's tables for gfx950. */
+/* Fitted to kernels timed on an H100; to the best times in aiter's tables for gfx950, which have no
+ * convolutions: what only those pay is counted from the instructions. */
 extern const struct costs hopper_costs, cdna_costs;

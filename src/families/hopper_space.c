@@ -268,7 +268,6 @@ const struct parameter hopper_parameters[] = {
     {"tile", FIELD(tile), FORM_TILE, .offer = offer_tiles, "TILE", make_shape(128, 128, 128), true},
     {"scheduler", FIELD(scheduler), WORDS(scheduler_names), offer_schedulers, "SCHEDULER", .always_printed = true},
     {"consumers", FIELD(own[HOPPER_CONSUMERS]), COUNT(1, 2), .offer = offer_consumers, "CONSUMERS", 2},
-    
     {"split_k", FIELD(split_k), COUNT(1, 4096), .offer = offer_splits, .usual = 1, .always_printed = true, .at_launch = true},
     {"reduction", FIELD(reduction), WORDS(reduction_names), offer_reductions, "REDUCTION"},
     VECTOR_D_PARAMETER,

@@ -382,7 +382,8 @@ static double time_us(const struct instance *instance, const struct task *task)
         .matrix_cycles = matrix_cycles(instance, &layout, tiling, costs),
         .shared_cycles = shared_cycles,
         .stall_cycles = costs->exposed_weight * exposed_share(instance, &layout) * shared_cycles +
-                        costs->step_cycles + costs->check_cycles * loads * checks,
+                        costs->step_cycles + costs->check_cycles * loads * checks +
+                        (plan.product.taps > 1 ? costs->gather_cycles * layout.waves / 4 : 0),
         .steps_in_flight = direct                              ? stages - 0.5
                            : instance->pipeline == PIPELINE_V2 ? stages
                                                                : 1,

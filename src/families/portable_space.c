@@ -116,7 +116,8 @@ static void offer_instructions(const struct instance *so_far, const struct task 
                                struct offers *out)
 {
     const struct instruction *row = task->target->architecture->instructions;
-    bool large = shape_m(so_far->tile) >= 128 && shape_n(so_far->tile) >= 128;
+    bool large =
+        shape_m(so_far->tile) >= 128 && shape_n(so_far->tile) >= 128 && !so_far->signature.rank;
     for (; row->name; row++)
         if ((int32_t)row->type == so_far->signature.type && (out->count == 0 || large))
             offer(out, row->m);
@@ -295,7 +296,6 @@ const struct parameter portable_parameters[] = {
     {"waves", FIELD(own[PORTABLE_WAVES]), FORM_PAIR, .offer = offer_waves, "WAVES", make_shape(2, 2, 0), true},
     {"vector_a", FIELD(own[PORTABLE_VECTOR_A]), COUNT(1, 16), .offer = offer_vectors_a, "VECTOR_A", 1},
     {"vector_b", FIELD(own[PORTABLE_VECTOR_B]), COUNT(1, 16), .offer = offer_vectors_b, "VECTOR_B", 1},
-    
     {"offsets", FIELD(own[PORTABLE_WIDE]), WORDS(offset_names), offer_offsets, "WIDE_OFFSETS"},
     {"pipeline", FIELD(pipeline), WORDS(pipeline_names), offer_pipelines, "PIPELINE", .always_printed = true},
     {"loads", FIELD(own[PORTABLE_DIRECT]), WORDS(load_names), offer_loads, "DIRECT_LOADS"},
@@ -325,9 +325,8 @@ struct instance portable_general(const struct task *task)
     general.padding = PAD_M | PAD_N | PAD_K;
     if (problem->operation == CKTUNE_GROUPED_GEMM)
         general.grouping = problem->groups ? GROUPS_TABLE : GROUPS_ENDS;
-    if (problem->operation == CKTUNE_CONV_BWD_WEIGHT) {
+    if (problem->operation == CKTUNE_CONV_BWD_WEIGHT)
         general.reduction = REDUCTION_PASS;
-    }
     if (general.signature.layout == LAYOUT_NCHW)
         general.repack = REPACK_A | REPACK_B;
     return general;

@@ -1,0 +1,87 @@
+"""AMD's kernels cannot be timed here, so their main loops are held to bounds."""
+
+import csv
+import io
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from cktune.files import program_path
+
+BENCH = Path(__file__).resolve().parents[3] / "tools/bench"
+NO_GPU = os.environ | {"CKTUNE_RUNTIME": "none"}
+
+
+def table(*command):
+    printed = subprocess.check_output(command, text=True, env=NO_GPU)
+    return list(csv.DictReader(io.StringIO(printed)))
+
+
+def loops(problems, arch):
+    rows = table(BENCH / "inner-loop", problems, "--arch", arch, "--program", program_path())
+    return [
+        {key: cell if key == "instance" else float(cell or "nan") for key, cell in row.items()}
+        for row in rows
+    ]
+
+
+def large_product(folder, arch, dtype, layout):
+    problems = folder / "large.csv"
+    problems.write_text(f"dtype,layout,m,n,k\n{dtype},{layout},8192,8192,8192\n")
+    return loops(problems, arch)[0]
+
+
+def shape(loop, key):
+    return [int(size) for size in re.search(f":{key}=([0-9x]+)", loop["instance"])[1].split("x")]
+
+
+def test_the_bf16_loop_on_gfx950_is_lean_and_keeps_its_loads_in_flight(tmp_path):
+    loop = large_product(tmp_path, "gfx950", "bf16", "rcr")
+    assert loop["lds_reads"] <= 24
+    assert loop["loads"] <= 8
+    assert loop["lds_writes"] == 0
+    assert loop["vector_alu"] <= 16
+    assert loop["overlap"] >= 1
+    assert loop["spill_bytes"] == 0
+
+
+@pytest.mark.parametrize("arch", ["gfx950", "gfx942"])
+@pytest.mark.parametrize(
+    ("dtype", "layout"),
+    [("bf16", "rcr"), ("bf16", "rrr"), ("bf16", "crr"), ("bf16", "ccr"), ("fp8", "rcr")],
+)
+def test_a_large_product_reads_and_loads_the_least_that_its_tile_allows(
+    tmp_path, arch, dtype, layout
+):
+    loop = large_product(tmp_path, arch, dtype, layout)
+    (m, n, _), (down, across) = shape(loop, "tile"), shape(loop, "waves")
+    assert max(m, n) >= 256 and min(m, n) >= 128
+
+    # A wave's access moves 1024 bytes, and half as many if it transposes.
+    depth_bytes = {"gfx942": 32, "gfx950": 128 if dtype == "fp8" else 64}[arch]
+    halves = [1 + (arch == "gfx950" and layout[side] != "rc"[side]) for side in (0, 1)]
+    multiplies = m // down * n // across / 256
+    reads = (m // down * halves[0] + n // across * halves[1]) * depth_bytes / 1024
+    loads = (m + n) * depth_bytes / 1024 / (down * across)
+    assert loop["lds_reads"] <= 1.1 * 64 * reads / multiplies
+    assert loop["loads"] <= 1.1 * 64 * loads / multiplies
+    assert arch == "gfx942" or loop["lds_writes"] == 0
+    assert loop["overlap"] >= 0.75
+    assert loop["spill_bytes"] == 0
+
+
+def test_no_convolution_spills_and_dense_3x3_layers_compute_few_addresses():
+    problems = BENCH / "problems/conv.csv"
+    rows = table(program_path(), "problems", problems)
+    dense = 0
+    for row, loop in zip(rows, loops(problems, "gfx950"), strict=True):
+        assert loop["spill_bytes"] == 0, row
+        # A batch of one has 49 pixels there, and a block runs a few steps at most.
+        if row["filter"] == "3x3" and row["groups"] in ("", "1") and row["batch"] not in ("", "1"):
+            dense += 1
+            assert loop["divisions"] == 0, loop
+            assert loop["vector_alu"] <= loop["matrix"], loop
+    assert dense == 18
