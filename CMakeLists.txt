@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.21)
-project(cktune VERSION 0.1.0 LANGUAGES C
+file(STRINGS ${CMAKE_CURRENT_SOURCE_DIR}/src/include/cktune/cktune.h version
+  REGEX "^#define CKTUNE_VERSION_")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version . version)
+project(cktune VERSION ${version} LANGUAGES C
   DESCRIPTION "Tunes GPU kernels for matrix products and convolutions, and serves them")
 
 option(CKTUNE_WERROR "Treat warnings as errors" OFF)

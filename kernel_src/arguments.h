@@ -128,6 +128,7 @@ struct repack_job {
 
 struct repack_arguments {
     struct repack_job jobs[2];
+    long long first_block; /* of this launch, as one may not hold them all */
 };
 
 struct clear_arguments {

@@ -155,8 +155,8 @@ DEVICE void repack(const repack_job &job, uint32 block, uint32 square)
 KERNEL(cktune_repack, repack_arguments, PASS_THREADS, 1)
 {
     SHARED_MEMORY(square, REPACK_SQUARE * SQUARE_PITCH);
-    const bool first = block_index() < arguments.jobs[0].blocks;
+    const int block = (int)arguments.first_block + block_index();
+    const bool first = block < arguments.jobs[0].blocks;
     await_inputs();
-    repack(arguments.jobs[first ? 0 : 1], block_index() - (first ? 0 : arguments.jobs[0].blocks),
-           square);
+    repack(arguments.jobs[first ? 0 : 1], block - (first ? 0 : arguments.jobs[0].blocks), square);
 }

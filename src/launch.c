@@ -1,6 +1,7 @@
 /* Loads kernels, checks buffers, and hands a launch to its family. */
 #include "src/family.h"
 
+#include "src/numbers.h"
 #include "src/signature.h"
 
 #include <inttypes.h>
@@ -79,6 +80,9 @@ static cktune_status check_pointers(const struct call *call, const cktune_pointe
         alignment > stored_bytes(signature->type) ? alignment : stored_bytes(signature->type);
     int output = stored_bytes(signature->out_type);
     output = alignment > output ? alignment : output;
+    for (size_t i = 0; i < COUNT_OF(pointers->reserved); i++)
+        if (pointers->reserved[i])
+            return failure(CKTUNE_ERROR_ARGUMENT, "the reserved pointers must be null");
     if (sizes.m == 0 || sizes.n == 0)
         return CKTUNE_OK;
     TRY(check_pointer("D", pointers->d, output));

@@ -197,6 +197,8 @@ static cktune_status normalize_listed_groups(cktune_problem *problem)
     int64_t products = 0;
     for (int64_t i = 0; i < problem->group_count; i++) {
         const cktune_group *group = &problem->groups[i];
+        if (group->reserved[0] | group->reserved[1])
+            return wrong("group %" PRId64 ": the reserved fields must be zero", i);
         problem->m = group->m;
         problem->n = group->n;
         problem->k = group->k;

@@ -31,7 +31,8 @@ template <bool IS_A> struct tile {
     static constexpr int TAPS = IS_A || HAS_HALO ? 1 : REUSE;
     static constexpr int ROWS = IS_A ? TILE_M : TILE_N, SHARERS = IS_A ? CLUSTER_N : CLUSTER_M;
     static constexpr int BOXES = HAS_HALO ? 1 : K_MAJOR ? TILE_K / LINE : DIVIDE_UP(ROWS, LINE);
-    static constexpr int BOX_LINES = (K_MAJOR ? ROWS : TILE_K) + (HAS_HALO ? HALO_PIXELS * SHARERS : 0);
+    static constexpr int BOX_LINES =
+        (K_MAJOR ? ROWS : TILE_K) + (HAS_HALO ? HALO_PIXELS * SHARERS : 0);
     static constexpr int SHARE_LINES = BOX_LINES / SHARERS, BOX_BYTES = BOX_LINES * LINE_BYTES;
     static constexpr int TAP_BYTES = BOXES * BOX_BYTES, BYTES = TAPS * TAP_BYTES;
 };
@@ -44,7 +45,10 @@ struct step_taps {
 DEVICE step_taps taps_of(const kernel_arguments &arguments, const member &of)
 {
 #if REUSE > 1
-    return {tile<false>::HAS_HALO ? 1 : BY_PHASES ? of.axis[0].taps.value : REUSE, arguments.axis[0].tap_step};
+    return {tile<false>::HAS_HALO ? 1
+            : BY_PHASES           ? of.axis[0].taps.value
+                                  : REUSE,
+            arguments.axis[0].tap_step};
 #else
     return {1, 0};
 #endif

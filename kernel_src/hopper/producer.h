@@ -32,9 +32,11 @@ template <bool IS_A, typename SOURCE>
 DEVICE void load_tile(const kernel_arguments &arguments, const work &item, const SOURCE &source,
                       int step, int tap, const ring &at)
 {
-    const uint32 address = at.tiles() + (IS_A ? 0 : tile<true>::BYTES + tap * tile<false>::TAP_BYTES);
+    const uint32 address =
+        at.tiles() + (IS_A ? 0 : tile<true>::BYTES + tap * tile<false>::TAP_BYTES);
     for_each_box<IS_A>(item, step, [&](int row, int k, int offset) {
-        source.load(arguments, item.of, row, k, {address + offset, at.full(), sharers<IS_A>(), tap});
+        source.load(arguments, item.of, row, k,
+                    {address + offset, at.full(), sharers<IS_A>(), tap});
     });
 }
 

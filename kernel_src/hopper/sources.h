@@ -106,7 +106,8 @@ struct filter_source : conv_source {
     {
         int shift[RANK];
         const int channel = split_off(k, arguments.tap_span);
- if (REUSE > 1) k = k * of.axis[0].taps.value + to.tap;
+        if (REUSE > 1)
+            k = k * of.axis[0].taps.value + to.tap;
         const int at[4] = {B_K_MAJOR ? channel : row,
                            BY_PHASES ? locate_tap(arguments, of, k, shift) : k,
                            B_K_MAJOR ? row : channel, of.index};
@@ -116,19 +117,21 @@ struct filter_source : conv_source {
 
 /* The output's gradient, with zeros for the pixels that reuse adds to each row. */
 struct padded_source : conv_source {
-    MEMBER void load(const kernel_arguments &arguments, const member &of, int row, int k, landing to) const
+    MEMBER void load(const kernel_arguments &arguments, const member &of, int row, int k,
+                     landing to) const
     {
         int at[RANK + 2] = {row + of.index * (int)arguments.product.stride_a}, shift[RANK] = {};
         UNROLL
         for (int i = 0; i < RANK; i++)
             at[1 + i] = split_off(k, arguments.axis[i].pixels);
         at[RANK + 1] = k;
-        tma_load_im2col<RANK + 2, (tile<true>::SHARERS > 1)>(to.address, maps, at, shift, to.barrier, to.ranks);
+        tma_load_im2col<RANK + 2, (tile<true>::SHARERS > 1)>(to.address, maps, at, shift,
+                                                             to.barrier, to.ranks);
     }
 };
 
 typedef either<GATHERS_A, gathered_source<true>,
-    either<(REUSE > 1), padded_source, matrix_source<true>>::type>::type source_a;
+               either<(REUSE > 1), padded_source, matrix_source<true>>::type>::type source_a;
 typedef either<GATHERS_B, gathered_source<false>,
                either<HAS_TAPS, filter_source, matrix_source<false>>::type>::type source_b;
 #endif

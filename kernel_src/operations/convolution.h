@@ -167,7 +167,8 @@ DEVICE bool output_offset(const kernel_arguments &arguments, const member &of, i
         return true;
     }
     bool inside = true;
-    int pixel = 0, pixel_stride = 1;
+    /* Only one phase of an image is sure to have fewer than 2^31 pixels. */
+    either<BY_PHASES, int64, int>::type pixel = 0, pixel_stride = 1;
     UNROLL
     for (int i = 0; i < RANK; i++) {
         const conv_axis &axis = arguments.axis[i];

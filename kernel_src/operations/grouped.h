@@ -63,6 +63,7 @@ DEVICE member group_between_ends(const kernel_arguments &arguments, int group)
     found.b += group * product.stride_b * INPUT_BYTES;
     found.c += matrix_offset(start, 0, found.ldd) * OUTPUT_BYTES;
     found.d += matrix_offset(start, 0, found.ldd) * OUTPUT_BYTES;
+    found.bias += (int64)group * found.n * OUTPUT_BYTES;
     found.scale_a += (int64)start * product.scales_a.outer * SCALE_BYTES;
     found.scale_b += group * product.scales_b.member * SCALE_BYTES;
     return found;

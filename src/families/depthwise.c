@@ -248,7 +248,7 @@ static const char *rejection(const struct instance *instance, const struct task 
     struct layout layout = lay_out(instance, problem);
     if (fmax(layout.source_bytes, layout.result_bytes) > (double)tensor_limit_bytes(instance))
         return "its byte offsets need 64 bits";
-    return NULL;
+    return layout.blocks * DEPTHWISE_THREADS > MOST_LAUNCH_THREADS ? TOO_MANY_THREADS : NULL;
 }
 
 static int64_t resident_blocks(const struct instance *instance, const struct task *task)

@@ -28,8 +28,7 @@ static struct layout layout_of(const struct instance *instance,
                             .threads = shape_m(waves) * shape_n(waves) * architecture->wave_lanes,
                             .wave_m = shape_m(instance->tile) / shape_m(waves),
                             .wave_n = shape_n(instance->tile) / shape_n(waves)};
-    if (layout.instruction)
-        layout.slices = shape_k(instance->tile) * layout.bytes / layout.instruction->slice_bytes;
+    layout.slices = shape_k(instance->tile) * layout.bytes / layout.instruction->slice_bytes;
     return layout;
 }
 
@@ -189,6 +188,8 @@ static const char *loop_flaw(const struct instance *instance, const struct layou
         return "masks and strips are for conv=default, with no fold";
     if (weight ? instance->masks : instance->strip)
         return "backward-weight has strips, and the other directions have masks";
+    if ((instance->masks || instance->strip) && instance->own[PORTABLE_WIDE])
+        return "masks and strips are for 32-bit offsets";
     if (instance->strip && shape_k(instance->tile) % instance->strip != 0)
         return "a strip must divide the tile's k";
     if (instance->reduction == REDUCTION_CLUSTER)
@@ -222,9 +223,9 @@ static const char *shape_flaw(const struct instance *instance, const struct layo
 
 static const char *flaw(const struct instance *instance, const struct architecture *architecture)
 {
-    struct layout layout = layout_of(instance, architecture);
-    if (!layout.instruction)
+    if (!find_instruction(architecture, instance->signature.type, instance->own[PORTABLE_MATRIX]))
         return "the architecture has no matrix instruction of this size";
+    struct layout layout = layout_of(instance, architecture);
     const char *found = tiled_flaw(instance);
     found = found ? found : shape_flaw(instance, &layout);
     found = found ? found : loop_flaw(instance, &layout, architecture);

@@ -230,12 +230,12 @@ static void offer_stages(const struct instance *so_far, const struct task *task,
     }
 }
 
-/* Padding m costs nothing in the main loop, and lets the kernel serve other counts of rows. */
+/* Padding m and n costs nothing in the main loop, and lets the kernel serve other sizes. */
 static void offer_paddings(const struct instance *so_far, const struct task *task,
                            struct offers *out)
 {
     int32_t ragged = product_so_far(so_far, task, so_far->tile).ragged;
-    offer(out, ragged | PAD_M);
+    offer(out, ragged | PAD_M | PAD_N);
     if (!is_second_choice(task))
         offer(out, ragged);
 }

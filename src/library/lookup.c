@@ -2,6 +2,7 @@
 #include "src/library/choice.h"
 #include "src/library/choose.h"
 #include "src/library/sized.h"
+#include "src/signature.h"
 
 #include <stdio.h>
 #include <xxhash.h>
@@ -107,6 +108,10 @@ look_further(cktune_binding *binding, const cktune_problem *problem,
     TRY(check_constraints(&request.constraints));
     TRY(problem_normalize(problem, &request.problem));
     TRY(architecture_check_types(binding->target.architecture, &request.problem));
+    struct signature signature = problem_signature(&request.problem);
+    const char *flaw = signature_flaw(&signature, binding->target.architecture);
+    if (flaw)
+        return failure(CKTUNE_ERROR_UNSUPPORTED, "%s", flaw);
     request.kind = problem_kind(&request.problem);
     request.position = problem_position(&request.problem);
 

@@ -18,7 +18,7 @@ cktune_status miss_log_open(struct miss_log *log)
     const char *path = secure_getenv("CKTUNE_MISS_LOG");
     if (!path || !path[0])
         return CKTUNE_OK;
-    log->file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    log->file = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
     if (log->file < 0)
         return failure(CKTUNE_ERROR_SYSTEM, "CKTUNE_MISS_LOG: cannot write %s: %s", path,
                        strerror(errno));
@@ -78,14 +78,19 @@ static bool write_text(int file, const char *text)
     return write(file, text, length) == (ssize_t)length;
 }
 
+/* Unless the file begins with it: rows under another list's header would spoil that list. */
 static bool write_header(int file)
 {
     char header[HEADER_BYTES];
+    char first[HEADER_BYTES] = "";
     size_t used = 0;
     for (int field = 0; field < LIST_FIELD_COUNT; field++)
         used += (size_t)snprintf(header + used, sizeof header - used, "%s,", field_names[field]);
     (void)snprintf(header + used, sizeof header - used, "calls\n");
-    return write_text(file, header);
+    ssize_t known = pread(file, first, strlen(header), 0);
+    if (strcmp(first, header) == 0)
+        return true;
+    return (known == 0 || write_text(file, "\n")) && write_text(file, header);
 }
 
 /* One write, so that rows stay whole on a file system with no locks too. */
@@ -110,7 +115,7 @@ static void append(int file, struct miss *first, const struct miss *end)
     while (flock(file, LOCK_EX) != 0 && errno == EINTR)
         continue;
     if (fstat(file, &before) == 0) {
-        bool written = before.st_size > 0 || write_header(file);
+        bool written = write_header(file);
         for (struct miss *miss = first; written && miss != end; miss = miss->next)
             written = write_row(file, miss);
         if (!written)

@@ -6,10 +6,9 @@
 
 int64_t problem_kind(const cktune_problem *problem)
 {
-    int32_t operation =
-        problem->operation == CKTUNE_BATCHED_GEMM ? CKTUNE_GEMM : problem->operation;
-    char fields[32] = {(char)operation, (char)problem->bias, (char)problem->activation,
-                       (char)problem->convolution.rank, (char)problem_scale(problem)};
+    char fields[32] = {(char)problem->operation,     (char)problem->bias,
+                       (char)problem->activation,    (char)problem->convolution.rank,
+                       (char)problem_scale(problem), (char)(problem->groups != NULL)};
     const cktune_operand *operands[] = {&problem->a, &problem->b, &problem->d};
     for (int i = 0; i < 3; i++) {
         fields[8 + 4 * i] = (char)operands[i]->type;

@@ -3,6 +3,12 @@
 
 #include "db/status.h"
 
+/* These functions know one size of each. One that grows must go on taking its former size. */
+_Static_assert(sizeof(cktune_target) == 32 && sizeof(cktune_constraints) == 40 &&
+                   sizeof(cktune_choice) == 104 && sizeof(cktune_traits) == 224 &&
+                   sizeof(cktune_buffers) == 144,
+               "accept the released sizes of the public structs");
+
 /* Checks a struct that the library will fill. `bytes` is its size in this version. */
 static inline cktune_status sized_check(const void *given, size_t bytes, const char *name)
 {

@@ -192,7 +192,7 @@ int64_t tensor_limit_bytes(const struct instance *instance)
 
 int64_t batch_pieces(const struct instance *instance, int64_t images, int64_t image_bytes)
 {
-    return divide_up(images, larger(tensor_limit_bytes(instance) / image_bytes, 1));
+    return divide_up(images, larger(tensor_limit_bytes(instance) / larger(image_bytes, 1), 1));
 }
 
 static void cut_batch(const struct instance *instance, const cktune_problem *problem,

@@ -165,7 +165,8 @@ void convolution_arguments(const struct instance *instance, const cktune_problem
     if (instance->strip)
         inner->pixels = make_divisor(inner->pixels.value / instance->strip);
     if (instance->fold) {
-        inner->source = (int)(shape.folded_row / (inner->stride.value * shape.folded_pixel));
+        inner->source =
+            (int)(shape.folded_row / larger(inner->stride.value * shape.folded_pixel, 1));
         inner->pixel_step = inner->filter = 1;
         inner->taps[0] = make_divisor(1);
         inner->pad = inner->lowest = 0;

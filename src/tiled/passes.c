@@ -43,9 +43,14 @@ static cktune_status repack(const struct call *call, const struct plan *plan)
     arguments.jobs[1].from = call->buffers->pointers.b;
     arguments.jobs[1].to = workspace + plan->copy_b.offset;
     int line_bytes = REPACK_SQUARE * stored_bytes(call->instance->signature.type) + 4;
-    struct grid grid = {arguments.jobs[0].blocks + arguments.jobs[1].blocks, PASS_THREADS,
-                        REPACK_SQUARE * line_bytes};
-    return call_entry(call, ENTRY_REPACK, grid, &arguments, sizeof arguments);
+    int64_t blocks = arguments.jobs[0].blocks + arguments.jobs[1].blocks;
+    int64_t most = MOST_LAUNCH_THREADS / PASS_THREADS;
+    for (; arguments.first_block < blocks; arguments.first_block += most) {
+        struct grid grid = {smaller(blocks - arguments.first_block, most), PASS_THREADS,
+                            REPACK_SQUARE * line_bytes};
+        TRY(call_entry(call, ENTRY_REPACK, grid, &arguments, sizeof arguments));
+    }
+    return CKTUNE_OK;
 }
 
 static cktune_status clear(const struct call *call, struct span span)

@@ -180,6 +180,17 @@ static void deal_tiles(const struct instance *instance, const struct target *tar
         (int)(product->tiles >= room ? room : divide_up(streamed, schedule->share));
 }
 
+/* Of the main kernel, or of the pass that joins its sums. */
+static int64_t most_threads(const struct instance *instance, const struct plan *plan)
+{
+    const struct tiling *tiling = &plan->tiling;
+    bool joins = instance->reduction == REDUCTION_PASS || instance->reduction == REDUCTION_ATOMIC;
+    int64_t sums = (int64_t)tiling->m * tiling->n + REDUCE_THREADS;
+    return larger((int64_t)plan->schedule.workers.value * tiling->threads,
+                  joins ? plan->product.tiles * sums : 0) *
+           tiling->cluster_m * tiling->cluster_n;
+}
+
 static struct span reserve(struct plan *plan, int64_t bytes)
 {
     struct span span = {plan->workspace_bytes, round_up(bytes, WORKSPACE_GRAIN)};
@@ -235,6 +246,8 @@ const char *plan_make(const struct instance *instance, const struct task *task,
     if (rejection)
         return rejection;
     deal_tiles(instance, task->target, out);
+    if (most_threads(instance, out) > MOST_LAUNCH_THREADS)
+        return TOO_MANY_THREADS;
     lay_out_workspace(instance, task, out);
     return NULL;
 }

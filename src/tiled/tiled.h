@@ -9,6 +9,10 @@
 
 #define VECTOR_BYTES 16
 
+/* HIP's limit, which is kept on every chip. */
+#define MOST_LAUNCH_THREADS INT64_C(0xffffffff)
+#define TOO_MANY_THREADS "one launch would have 2^32 threads or more"
+
 /* What a family tells the frame of an instance. */
 struct tiling {
     int32_t m, n, k;              /* a block's tile */

@@ -48,6 +48,10 @@ static const struct test {
     {"over 4 GiB, forward", "op=conv_fwd " HUGE_IMAGES, "", PIECES},
     {"over 4 GiB, backward-data", "op=conv_bwd_data " HUGE_IMAGES, "", PIECES},
     {"over 4 GiB, backward-weight", "op=conv_bwd_weight " HUGE_IMAGES, "", PIECES},
+    {"an image of over 2^31 pixels",
+     "op=conv_bwd_data dtype=fp16 layout=nhwc in_channels=1 out_channels=2 input=1300x1300x1300 "
+     "filter=2x2x2 stride=2",
+     ""},
 };
 
 static cktune_status choose(const struct test *test, struct subject *subject)

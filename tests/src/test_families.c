@@ -197,6 +197,20 @@ static void a_specialization_is_rejected_where_it_does_not_apply(void **state)
     }
 }
 
+static void a_grid_that_hip_cannot_launch_is_rejected(void **state)
+{
+    (void)state;
+    const struct target target = {chip("gfx950"), 256};
+    cktune_problem problem = {.size = sizeof problem};
+    assert_ok(problem_from_key("op=batched_gemm dtype=fp16 layout=rcr batch=100000000 m=4 n=4 k=4",
+                               &problem));
+    struct instance instance = parsed("family=portable:op=batched_gemm:dtype=fp16:padding=mnk");
+    const char *reason = instance_rejection(&instance, &problem, &target);
+    assert_contains(reason ? reason : "", "2^32 threads");
+    instance.persistent = 1;
+    assert_null(instance_rejection(&instance, &problem, &target));
+}
+
 static void the_alignment_is_that_of_the_widest_vector(void **state)
 {
     (void)state;
@@ -241,6 +255,7 @@ int main(void)
         cmocka_unit_test(the_depthwise_factory_describes_a_threads_window),
         cmocka_unit_test(a_flaw_comes_with_its_reason),
         cmocka_unit_test(a_specialization_is_rejected_where_it_does_not_apply),
+        cmocka_unit_test(a_grid_that_hip_cannot_launch_is_rejected),
         cmocka_unit_test(the_alignment_is_that_of_the_widest_vector),
         cmocka_unit_test(a_divisor_divides_as_the_kernels_use_it),
     };

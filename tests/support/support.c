@@ -77,7 +77,7 @@ struct outcome run(const char *format, ...)
     va_end(arguments);
     assert_true(asprintf(&line, "cd '%s' && PATH='%s':$PATH && (%s\n) >.out 2>.err", folder,
                          BUILD_FOLDER, command) >= 0);
-    int status = system(line);
+    int status = system(line); /* NOLINT(cert-env33-c): the tests are shell commands */
     free(line);
     free(command);
     return (struct outcome){WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),

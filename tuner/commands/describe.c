@@ -103,9 +103,10 @@ static cktune_status choose_architecture(const char *name, const struct instance
         if (!instance_flaw(instance, *out))
             return CKTUNE_OK;
     }
+    /* The last has every family. */
     return failure(CKTUNE_ERROR_UNSUPPORTED,
                    "no architecture can run it (%s: %s); --arch gives another's reason",
-                   architecture_at(0)->name, instance_flaw(instance, architecture_at(0)));
+                   (*out)->name, instance_flaw(instance, *out));
 }
 
 static enum exit_status run(const struct options *options)

@@ -17,6 +17,7 @@ struct file {
     struct log log;
     struct buffer record; /* one that takes several lines */
     bool has_header;      /* other than in a comment */
+    bool header_rests;    /* after a tool's line, text that is no row of it is a log's */
     bool has_text, names_a_tool, has_tool_lines;
 };
 
@@ -111,7 +112,7 @@ static cktune_status try_tools(struct file *file, struct line *line, bool *found
     TRY(log_read(&file->log, reading, format, line->text + start, line->length - start));
     if (reading->good_rows + reading->bad_rows > rows) {
         file->has_tool_lines = true;
-        file->sheet.header.format = NULL;
+        file->header_rests = true;
     }
     return CKTUNE_OK;
 }
@@ -126,6 +127,7 @@ static cktune_status try_header(struct file *file, const struct line *line, bool
     TRY(sheet_try_header(&file->sheet, file->reading, line, found));
 
     file->has_header |= *found && !comment;
+    file->header_rests &= !*found;
     return CKTUNE_OK;
 }
 
@@ -161,6 +163,14 @@ static cktune_status read_other(struct file *file, struct line *line, const char
     return reading_end_line(file->reading, CKTUNE_OK);
 }
 
+static bool has_rows_width(struct file *file, const struct line *line)
+{
+    struct sheet *sheet = &file->sheet;
+    return cells_split(&sheet->cells, line->text, line->length, sheet->header.separator) ==
+               CKTUNE_OK &&
+           !sheet->cells.open_quote && sheet->cells.count == sheet->header.width;
+}
+
 static cktune_status read_line(struct file *file, struct line *line)
 {
     const char *start = line->text;
@@ -171,14 +181,14 @@ static cktune_status read_line(struct file *file, struct line *line)
     file->has_text = true;
     if (is_comment(start))
         return read_comment(file, line, start);
-    if (!file->sheet.header.format)
+    if (!file->sheet.header.format || (file->header_rests && !has_rows_width(file, line)))
         return read_other(file, line, NULL);
     cktune_status status = read_row(file, line);
     if (status != CKTUNE_ERROR_ARGUMENT)
         return reading_end_line(file->reading, status);
     char complaint[MESSAGE_BYTES];
     (void)snprintf(complaint, sizeof complaint, "%s", cktune_message());
-    return read_other(file, line, complaint);
+    return read_other(file, line, file->header_rests ? NULL : complaint);
 }
 
 static cktune_status read_lines(struct file *file)

@@ -28,9 +28,18 @@ static void remove_colours(struct line *line)
     line->length = (size_t)(to - line->text);
 }
 
+/* A command that was copied from a web page may have no-break spaces. */
+static void blank_spaces(struct line *line)
+{
+    for (char *at = line->text; (at = strchr(at, '\xc2')); at++)
+        if (at[1] == '\xa0')
+            at[0] = at[1] = ' ';
+}
+
 const struct list_format *log_find(struct log *log, struct line *line, const char **part)
 {
     remove_colours(line);
+    blank_spaces(line);
     if (log->latest && (*part = log->latest->find(line->text)))
         return log->latest;
     for (const struct list_format *const *format = list_formats; *format; format++)

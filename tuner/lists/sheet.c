@@ -11,8 +11,9 @@
 /* Folded names of columns that are not read. */
 static const char results[] =
     "model instance timeus basis verified nsplits match reason qtype qdtypea";
-static const char changes_the_problem[] = "transa transb transposea transposeb atype btype bdtype "
-                                          "adtype scalea scaleb activation padding batchsize";
+static const char changes_the_problem[] =
+    "transa transb transposea transposeb atype btype bdtype "
+    "adtype scalea scaleb activation padding batchsize bias bs precision count";
 
 static const struct {
     int column;

@@ -54,9 +54,12 @@ struct attempt {
     struct finding *findings; /* one for each candidate */
     struct incumbent incumbent;
 
-    struct keeper keepers[MOST_FINALISTS + 1];
+    struct keeper keepers[MOST_FINALISTS + 2]; /* with the sibling and the general one */
     size_t keeper_count;
     char last_failure[CAUSE_BYTES];
+
+    struct instance failed_sibling; /* which is no candidate, and so has no finding */
+    char sibling_failure[CAUSE_BYTES];
 };
 
 /* Lists the candidates, and recalls what the database knows of them. Release the result with

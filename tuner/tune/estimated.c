@@ -4,6 +4,7 @@
 #include "src/model.h"
 #include "tuner/tune/clock.h"
 #include "tuner/tune/ledger.h"
+#include "tuner/tune/sibling.h"
 #include "tuner/tune/trial_log.h"
 
 #include <math.h>
@@ -164,6 +165,7 @@ static cktune_status estimate(struct attempt *attempt, struct emulator_trials *e
 
     size_t best = fastest_keeper(attempt);
     rank_runners_up(attempt, attempt->keepers[best].time_us);
+    TRY(sibling_add(attempt, attempt->keepers[best].time_us, emulate, emulator));
     TRY(attempt_add_general(attempt, emulate, emulator));
     return ledger_finish(attempt, best);
 }

@@ -5,6 +5,7 @@
 #include "tuner/timing/timing.h"
 #include "tuner/tune/clock.h"
 #include "tuner/tune/ledger.h"
+#include "tuner/tune/sibling.h"
 #include "tuner/tune/trial_log.h"
 
 #include <math.h>
@@ -230,8 +231,8 @@ static void drop_losers(struct attempt *attempt)
             drop_keeper(attempt, i);
 }
 
-static cktune_status time_general(void *trials, struct attempt *attempt, struct keeper *keeper,
-                                  struct verdict *out)
+static cktune_status time_spare(void *trials, struct attempt *attempt, struct keeper *keeper,
+                                struct verdict *out)
 {
     struct trial_candidate trial = {keeper->instance, keeper->compiled.code,
                                     keeper->compiled.bytes};
@@ -261,6 +262,7 @@ cktune_status hold_final(struct attempt *attempt, struct gpu_trials *trials)
     drop_losers(attempt);
 
     size_t best = best_keeper(attempt, 0);
-    TRY(attempt_add_general(attempt, time_general, trials));
+    TRY(sibling_add(attempt, attempt->keepers[best].time_us, time_spare, trials));
+    TRY(attempt_add_general(attempt, time_spare, trials));
     return ledger_finish(attempt, best);
 }

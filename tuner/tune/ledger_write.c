@@ -14,7 +14,7 @@ struct batch {
 
 static cktune_status batch_open(const struct attempt *attempt, struct batch *out)
 {
-    size_t capacity = attempt->keeper_count + 1;
+    size_t capacity = attempt->keeper_count + 2;
     for (size_t i = 0; i < attempt->candidates.count; i++)
         capacity += attempt->findings[i].unsaved;
     *out = (struct batch){calloc(capacity, sizeof *out->records),
@@ -136,8 +136,8 @@ static cktune_status judge(void *context, const struct db_record *record)
     }
     /* A tie goes to the whole space, so that narrower runs before it leave no trace. */
     double winner_us = model_time_us(&winner, attempt->problem, tuning->target);
-    contest->outdone =
-        *tuning->search ? winner_us <= contest->best->time_us : winner_us < contest->best->time_us;
+    double best_us = model_time_us(&contest->best->instance, attempt->problem, tuning->target);
+    contest->outdone = *tuning->search ? winner_us <= best_us : winner_us < best_us;
     return CKTUNE_OK;
 }
 
@@ -165,6 +165,9 @@ static void add_keepers(struct batch *batch, const struct attempt *attempt,
     const struct incumbent *incumbent = &attempt->incumbent;
     if (incumbent->failure[0])
         batch_add(batch, attempt, &incumbent->instance, 0, 0)->failure = incumbent->failure;
+    if (attempt->sibling_failure[0])
+        batch_add(batch, attempt, &attempt->failed_sibling, 0, 0)->failure =
+            attempt->sibling_failure;
     for (size_t i = 0; i < attempt->keeper_count; i++)
         if (&attempt->keepers[i] != contest->best)
             add_keeper(batch, attempt, &attempt->keepers[i]);

@@ -10,6 +10,7 @@
 #include "tuner/tune/hunt.h"
 #include "tuner/tune/ledger.h"
 #include "tuner/tune/opening.h"
+#include "tuner/tune/sibling.h"
 
 enum { TRIES_PER_QUALITY = 4 };
 #define WISHING_PERIOD_S 0.03
@@ -158,6 +159,7 @@ static cktune_status explore(struct hunt *hunt)
 {
     const struct options *options = hunt->attempt.tuning->options;
     TRY(attempt_submit_general(&hunt->attempt));
+    TRY(sibling_submit(&hunt->attempt));
     if (is_guided(hunt))
         TRY(queue_favourites(hunt));
     if (options->budget.count || options->strategy == STRATEGY_RANDOM)

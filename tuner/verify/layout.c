@@ -109,7 +109,7 @@ static struct regions product_regions(const cktune_problem *problem, int64_t ind
         [ROLE_B] = matrices(&problem->b, count_of_b, sizes.k, sizes.n, sizes.ldb),
         [ROLE_SCALE_A] = scales(&problem->a.scale, count, sizes.m, sizes.k),
         [ROLE_SCALE_B] = scales(&problem->b.scale, count_of_b, sizes.n, sizes.k),
-        [ROLE_BIAS] = dense(sizes.n),
+        [ROLE_BIAS] = dense((has_group_ends(problem) ? problem->group_count : 1) * sizes.n),
         [ROLE_D] = matrices(&problem->d, count, sizes.m, sizes.n, sizes.ldd),
     }};
 }

@@ -71,6 +71,7 @@ static void keep_to_group(const int32_t *ends, int64_t group, struct reference *
     out->d.first += start * out->d_rows.stride[0];
     out->b.values.first = member_start(&out->b.values, group);
     out->b.scales.first = member_start(&out->b.scales, group);
+    out->bias.first += group * out->columns;
 }
 
 /* ---- Convolutions ---- */

@@ -18,6 +18,10 @@
 extern "C" {
 #endif
 
+#define CKTUNE_VERSION_MAJOR 0
+#define CKTUNE_VERSION_MINOR 1
+#define CKTUNE_VERSION_PATCH 0
+
 #define CKTUNE_API __attribute__((visibility("default")))
 
 /* ---- Status ---- */
@@ -50,10 +54,9 @@ typedef enum cktune_operation {
     CKTUNE_GEMM = 0,
     CKTUNE_BATCHED_GEMM = 1,
     CKTUNE_GROUPED_GEMM = 2,
-    CKTUNE_CONV_FWD = 3,      /* A is the input, B the filter, D the output */
-    CKTUNE_CONV_BWD_DATA = 4, /* A is the output's gradient, B the filter, D the input's gradient */
-    CKTUNE_CONV_BWD_WEIGHT =
-        5 /* A is the output's gradient, B the input, D the filter's gradient */
+    CKTUNE_CONV_FWD = 3,       /* A is the input, B the filter, D the output */
+    CKTUNE_CONV_BWD_DATA = 4,  /* A is the output's gradient, B the filter, D the input's */
+    CKTUNE_CONV_BWD_WEIGHT = 5 /* A is the output's gradient, B the input, D the filter's */
 } cktune_operation;
 
 typedef enum cktune_type {
@@ -120,6 +123,7 @@ typedef struct cktune_operand {
 typedef struct cktune_group {
     int64_t m, n, k;
     int64_t lda, ldb, ldd;
+    int64_t reserved[2]; /* 0 */
 } cktune_group;
 
 #define CKTUNE_MAX_RANK 3
@@ -151,14 +155,16 @@ typedef struct cktune_problem {
     /* A grouped GEMM has `group_count` products, in one of two forms. With `groups`, each has its
      * own sizes and pointers. With `groups` NULL, the groups share n and k, their rows follow one
      * another in one A and one D of at most m rows, their matrices B lie b.batch_stride apart, and
-     * cktune_buffers.group_ends says at launch where each group ends. */
+     * cktune_buffers.group_ends says at launch where each group ends. B's scales and the biases
+     * follow one another, group by group, and A's scales are those of one matrix. */
     int64_t group_count;
     const cktune_group *groups;
 
     cktune_convolution convolution;
 } cktune_problem;
 
-/* A packed GEMM of one type with row-major A and D and column-major B ("rcr"): a linear layer. */
+/* A packed GEMM with row-major A and D and column-major B ("rcr"): a linear layer. D has the type
+ * of A and B; for int8 it is int32, and for 8- and 4-bit floats bf16. */
 static inline cktune_problem cktune_gemm(cktune_type type, int64_t m, int64_t n, int64_t k)
 {
     cktune_problem problem;
@@ -169,6 +175,8 @@ static inline cktune_problem cktune_gemm(cktune_type type, int64_t m, int64_t n,
     problem.a.batch_stride = CKTUNE_PACKED;
     problem.b = problem.d = problem.a;
     problem.b.layout = CKTUNE_COLUMN_MAJOR;
+    if (type >= CKTUNE_FP8 && type <= CKTUNE_FP4)
+        problem.d.type = type == CKTUNE_INT8 ? CKTUNE_INT32 : CKTUNE_BF16;
     problem.m = m;
     problem.n = n;
     problem.k = k;
@@ -330,7 +338,7 @@ typedef struct cktune_pointers {
     const void *a, *b, *c;
     void *d;
     const void *bias, *scale_a, *scale_b;
-    const void *reserved;
+    const void *reserved[5]; /* NULL */
 } cktune_pointers;
 
 typedef struct cktune_buffers {

@@ -50,6 +50,18 @@ static void a_gpu_is_named_without_its_suffixes(void **state)
     (void)state;
 }
 
+/* On RDNA, HIP counts pairs of compute units. Both sides take its count as it is. */
+static void the_tuner_and_the_library_name_an_rdna_card_alike(void **state)
+{
+    (void)state;
+    assert_run("export HIP_DOUBLE_ARCH=gfx1201; printf 'dtype,m,n,k\\nbf16,9,16,64\\n' >one.csv &&"
+               "units=$(cktune devices --format csv | grep ^gpu,0 | cut -d , -f 4) &&"
+               "CKTUNE_RUNTIME=none cktune --arch gfx1201 --compute-units $units --problems "
+               "one.csv --db rdna.db " NARROW " &&"
+               "cktune lookup --problems one.csv --db rdna.db --format csv",
+               0, ",exact", "");
+}
+
 static void a_call_leaves_the_current_gpu_and_no_error_behind(void **state)
 {
     struct device *device = NULL;
@@ -120,6 +132,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_gpu_is_named_without_its_suffixes),
+        cmocka_unit_test(the_tuner_and_the_library_name_an_rdna_card_alike),
         cmocka_unit_test(a_call_leaves_the_current_gpu_and_no_error_behind),
         cmocka_unit_test(captured_work_runs_only_when_its_graph_does),
         cmocka_unit_test(a_list_is_tuned_stored_looked_up_and_launched),

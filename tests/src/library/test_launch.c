@@ -108,6 +108,10 @@ static void the_reported_workspace_suffices_and_one_byte_less_is_refused(void **
     assert_int_equal(cktune_launch(&rig.choice, &rig.problem, &short_of_one, NULL),
                      CKTUNE_ERROR_ARGUMENT);
     assert_contains(cktune_message(), "workspace");
+    cktune_buffers from_the_future = rig.buffers;
+    from_the_future.pointers.reserved[4] = &rig;
+    assert_int_equal(cktune_launch(&rig.choice, &rig.problem, &from_the_future, NULL),
+                     CKTUNE_ERROR_ARGUMENT);
     assert_ok(cktune_launch(&rig.choice, &rig.problem, &rig.buffers, NULL));
     assert_product_and_close(&rig);
 }

@@ -21,6 +21,16 @@ static int stock_database(void **state)
     return 0;
 }
 
+static void another_list_gains_rows_under_a_header_of_their_own(void **state)
+{
+    (void)state;
+    assert_run("printf 'dtype,m,n,k\\nbf16,18,4096,4096' | tee asked.csv >other.csv &&"
+               "CKTUNE_MISS_LOG=other.csv cktune lookup --arch gfx950 --problems asked.csv --db "
+               "tuned.db >&2 &&"
+               "cktune problems other.csv",
+               0, ",18,4096,4096,,,,,,,,,,,,,,,,,2\n", "");
+}
+
 static void misses_are_written_at_close_as_a_list_and_runs_add_to_it(void **state)
 {
     (void)state;
@@ -116,6 +126,7 @@ static void a_miss_that_the_cache_forgets_is_still_logged(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(another_list_gains_rows_under_a_header_of_their_own),
         cmocka_unit_test(misses_are_written_at_close_as_a_list_and_runs_add_to_it),
         cmocka_unit_test(many_processes_share_one_log),
         cmocka_unit_test(a_miss_that_the_cache_forgets_is_still_logged),

@@ -61,6 +61,7 @@ static void bad_input_gets_one_line_and_changes_nothing(void **state)
         "cktune db merge list.csv small.db",
         "cktune db pack small.db small.db",
         "cktune db pack small.db list.csv",
+        "cktune db pack measured.db small.db",
         "cktune db pack small.db nowhere/new.db",
         "cktune db pack small.db new.db --max-kernels 0",
         "cktune db import new.db list.csv",

@@ -38,6 +38,20 @@ static void assert_same_item(const struct listed_problem *item, const struct lis
     assert_int_equal(item->calls, other->calls);
 }
 
+static void a_table_goes_on_after_a_tools_line_which_may_have_no_break_spaces(void **state)
+{
+    (void)state;
+    char path[PATH_MAX];
+    scratch_path("mixed.csv", path);
+    write_file(path, "dtype,m,n,k\nbf16,1,2,3\nhipblaslt-bench\u00A0-m\u00A07 -n 8 -k 9 -r bf16_r\n"
+                     "a \"log, with, three, commas\nbf16,4,5,6\n");
+    struct problem_list list = read_list(path);
+    assert_int_equal(list.count, 3);
+    assert_int_equal(list.items[1].problem.n, 7);
+    assert_int_equal(list.items[2].problem.k, 6);
+    list_free(&list);
+}
+
 static void random_problems_and_names_read_back_from_results(void **state)
 {
     (void)state;
@@ -227,6 +241,7 @@ static void public_lists_give_their_known_totals(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_table_goes_on_after_a_tools_line_which_may_have_no_break_spaces),
         cmocka_unit_test(random_problems_and_names_read_back_from_results),
         cmocka_unit_test(the_most_calls_times_flops_come_first_and_ties_keep_their_order),
         cmocka_unit_test(the_command_merges_files_and_standard_input),

@@ -53,6 +53,33 @@ static void each_kind_of_problem_gets_a_kernel_for_any_sizes(void **state)
     assert_query("cktune.db", "SELECT count(DISTINCT kind) FROM records WHERE general", "2\n");
 }
 
+static void batches_and_both_forms_of_groups_are_kinds_of_their_own(void **state)
+{
+    (void)state;
+    assert_script(
+        "list() { printf 'op,dtype,batch,groups,m,n,k\\n'; printf \"%s,$1\\n\" gemm,bf16,,,64 \\\n"
+        "batched_gemm,bf16,4,,64 'grouped_gemm,bf16,,,64|8' grouped_gemm,bf16,,4,64; }\n"
+        "list 64,64 >even.csv\n"
+        "list 5,7 >odd.csv\n"
+        "with_no_gpu --problems even.csv\n"
+        "cktune lookup --arch sm_90 --problems odd.csv --db cktune.db");
+}
+
+static void an_n_or_a_k_just_off_a_tuned_one_is_served_near_the_best(void **state)
+{
+    (void)state;
+    assert_script(
+        "printf 'dtype,m,n,k\\nbf16,2048,2048,2048\\n' >tuned.csv\n"
+        "cktune-simulated --arch gfx950 --problems tuned.csv\n"
+        "for sizes in 2049,2048 2048,2047 2056,2048 2048,2056; do\n"
+        "  printf 'dtype,m,n,k\\nbf16,2048,%s\\n' $sizes >off.csv\n"
+        "  ask='--arch gfx950 --problems off.csv --format csv'\n"
+        "  best=$(cktune space $ask | awk -F, 'NR == 2 { print $(NF - 3) }')\n"
+        "  cktune lookup $ask --db cktune.db | tail -n 1 | awk -F, -v best=$best \\\n"
+        "    '{ print $(NF - 4), best; exit !($NF == \"nearest\" && $(NF - 4) < 2 * best) }' >&2\n"
+        "done");
+}
+
 static void a_terminal_shows_the_time_left_and_a_file_plain_lines(void **state)
 {
     (void)state;
@@ -72,6 +99,8 @@ int main(void)
         tuning_test(a_winner_depends_neither_on_the_list_nor_on_earlier_runs),
         tuning_test(a_problem_on_which_nothing_passes_fails_with_the_cause),
         tuning_test(each_kind_of_problem_gets_a_kernel_for_any_sizes),
+        tuning_test(batches_and_both_forms_of_groups_are_kinds_of_their_own),
+        tuning_test(an_n_or_a_k_just_off_a_tuned_one_is_served_near_the_best),
         tuning_test(a_terminal_shows_the_time_left_and_a_file_plain_lines),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,7 +2,7 @@
 #include "tests/support/tuning.h"
 
 /* The general kernel is one more trial, for the first problem of a kind. */
-enum { GENERAL = 1 };
+enum { SPARES = 2 }; /* the sibling and the general kernel */
 
 static double trials_after(const char *command)
 {
@@ -34,11 +34,10 @@ static void a_guided_search_comes_near_the_best_with_a_part_of_the_space(void **
 static void a_count_is_kept_and_retuning_goes_on_with_other_candidates(void **state)
 {
     (void)state;
-    assert_int_equal(trials_after("on_a_gpu --problems one.csv --budget 12"), 12 + GENERAL);
-    assert_int_equal(trials_after("on_a_gpu --problems one.csv --budget 50"), 12 + GENERAL);
-    assert_int_equal(trials_after("on_a_gpu --problems one.csv --budget 50 --retune"),
-                     62 + GENERAL);
-    assert_int_equal(number_from("trials | sort -u | wc -l"), 62 + GENERAL);
+    assert_int_equal(trials_after("on_a_gpu --problems one.csv --budget 12"), 12 + SPARES);
+    assert_int_equal(trials_after("on_a_gpu --problems one.csv --budget 50"), 12 + SPARES);
+    assert_int_equal(trials_after("on_a_gpu --problems one.csv --budget 50 --retune"), 62 + SPARES);
+    assert_int_equal(number_from("trials | sort -u | wc -l"), 62 + SPARES);
 }
 
 /* The whole space would take seconds. A busy machine only makes the count smaller. */
@@ -46,7 +45,7 @@ static void a_time_is_kept_and_the_best_so_far_is_stored(void **state)
 {
     (void)state;
     assert_in_range(trials_after("SIMULATED_TRIAL_MS=20 on_a_gpu --problems one.csv --budget 0.7s"),
-                    1 + GENERAL, 700 / 20);
+                    1 + SPARES, 700 / 20);
     assert_query("cktune.db", "SELECT count(*) FROM winners", "1\n");
 }
 
@@ -129,7 +128,7 @@ static void times_from_the_search_are_brought_to_the_finals_pace(void **state)
                  "ATTACH 'cool.db' AS cool; SELECT DISTINCT round(r.time_us / c.time_us, 2) "
                  "FROM main.records r JOIN main.instances i ON i.id = r.instance "
                  "JOIN cool.instances j USING (text) JOIN cool.records c ON c.instance = j.id "
-                 "WHERE NOT r.general",
+                 "WHERE NOT r.general AND i.text NOT LIKE '%repack%'",
                  "1.25\n");
 }
 

@@ -74,7 +74,7 @@ class Operand(ctypes.Structure):
 
 
 class Group(ctypes.Structure):
-    _fields_ = _of(c_int64, "m n k lda ldb ldd")
+    _fields_ = (*_of(c_int64, "m n k lda ldb ldd"), ("reserved", c_int64 * 2))
 
 
 class Convolution(ctypes.Structure):
@@ -115,7 +115,7 @@ class Choice(Sized):
 
 
 class Pointers(ctypes.Structure):
-    _fields_ = _of(c_void_p, "a b c d bias scale_a scale_b reserved")
+    _fields_ = (*_of(c_void_p, "a b c d bias scale_a scale_b"), ("reserved", c_void_p * 5))
 
 
 class Buffers(Sized):

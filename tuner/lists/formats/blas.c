@@ -139,6 +139,9 @@ cktune_status bench_read_signature(struct reading *reading, const struct flags *
     const char *compute = flags->last[BENCH_COMPUTE_TYPE];
     if (compute && *compute == 'x')
         reading_note(reading, TF32_NOTE);
+    else if (compute && (strstr(compute, "16") || *compute == 'h'))
+        reading_note(reading,
+                     "a 16-bit --compute_type is left out of the problem: cktune sums in fp32");
 
     for (int i = 0; i < 2; i++)
         TRY(read_transpose(flag_name(flags, BENCH_TRANSPOSE_A + i),

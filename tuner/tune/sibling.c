@@ -1,0 +1,93 @@
+/* Finds, verifies and keeps a product's sibling. */
+#include "tuner/tune/sibling.h"
+
+#include <math.h>
+#include <stdio.h>
+
+enum { MOST_TRIES = 3 };
+
+/* False if the problem has no odd twin, or the user has narrowed the space, or tunes it again. */
+static bool make_odd(const struct attempt *attempt, cktune_problem *odd)
+{
+    const struct options *options = attempt->tuning->options;
+    *odd = *attempt->problem;
+    if ((odd->operation != CKTUNE_GEMM && odd->operation != CKTUNE_BATCHED_GEMM) ||
+        options->setting_count > 0 || (options->retune && attempt->incumbent.present))
+        return false;
+    odd->m |= 1;
+    odd->n |= 1;
+    odd->k |= 1;
+    cktune_operand *operands[] = {&odd->a, &odd->b, &odd->d};
+    for (int i = 0; i < 3; i++)
+        operands[i]->leading_dimension = operands[i]->batch_stride = CKTUNE_PACKED;
+    return problem_normalize(odd, odd) == CKTUNE_OK;
+}
+
+/* The best that solve the tuned problem too, as that is where they are verified: one of each tile.
+ */
+static cktune_status list_siblings(const struct attempt *attempt, struct instance *out,
+                                   size_t *count)
+{
+    const struct target *target = attempt->tuning->target;
+    cktune_problem odd;
+    struct candidates all = {0};
+    *count = 0;
+    cktune_status status =
+        make_odd(attempt, &odd) ? candidates_list(&odd, target, NULL, 0, &all) : CKTUNE_OK;
+    for (size_t i = 0; status == CKTUNE_OK && i < all.count && *count < MOST_TRIES; i++) {
+        const struct instance *instance = &all.items[i].instance;
+        bool wanted = !instance_rejection(instance, attempt->problem, target);
+        for (size_t j = 0; j < *count; j++)
+            wanted &= out[j].tile != instance->tile;
+        if (wanted)
+            out[(*count)++] = *instance;
+    }
+    candidates_free(&all);
+    return status == CKTUNE_ERROR_UNSUPPORTED ? CKTUNE_OK : status;
+}
+
+cktune_status sibling_submit(const struct attempt *attempt)
+{
+    struct instance siblings[MOST_TRIES];
+    size_t count;
+    TRY(list_siblings(attempt, siblings, &count));
+    if (count == 0)
+        return CKTUNE_OK;
+    char source[SOURCE_BYTES];
+    struct compile_request request = tuning_request(attempt->tuning, &siblings[0], source);
+    return compile_submit(attempt->tuning->pool, &request);
+}
+
+cktune_status sibling_add(struct attempt *attempt, double winner_us, keeper_trial *trial,
+                          void *context)
+{
+    struct instance siblings[MOST_TRIES];
+    size_t count;
+    TRY(list_siblings(attempt, siblings, &count));
+    for (size_t i = 0; i < count; i++) {
+        size_t known = candidates_find(&attempt->candidates, &siblings[i]);
+        if (attempt_find_keeper(attempt, &siblings[i]) < attempt->keeper_count)
+            break;
+        if (known < attempt->candidates.count && attempt->findings[known].standing >= FAILED)
+            continue;
+        struct keeper keeper = {siblings[i]};
+        struct verdict verdict;
+        cktune_status status = attempt_compile(attempt, &keeper.instance, &keeper.compiled);
+        if (status == CKTUNE_OK)
+            status = trial(context, attempt, &keeper, &verdict);
+        if (status == CKTUNE_OK && verdict.kind == OUTCOME_VERIFIED) {
+            keeper.time_us = fmax(keeper.time_us, winner_us);
+            attempt->keepers[attempt->keeper_count++] = keeper;
+            break;
+        }
+        compiled_free(&keeper.compiled);
+        if (status == CKTUNE_OK && verdict.kind != OUTCOME_NO_MEMORY) {
+            attempt->failed_sibling = keeper.instance;
+            (void)snprintf(attempt->sibling_failure, CAUSE_BYTES, "%s: %s",
+                           outcome_names[verdict.kind], verdict.message);
+        }
+        if (status != CKTUNE_ERROR_UNSUPPORTED)
+            return status;
+    }
+    return CKTUNE_OK;
+}
