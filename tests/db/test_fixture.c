@@ -19,7 +19,9 @@ static void assert_fixture_serves(const char *path, const char *architecture)
                                        [CKTUNE_MATCH_NEAREST] = gemm_of(14, 256, 4096),
                                        [CKTUNE_MATCH_EXACT] = gemm_of(15, 256, 4096)};
     for (cktune_match match = CKTUNE_MATCH_FALLBACK; match <= CKTUNE_MATCH_EXACT; match++) {
-        cktune_choice choice = assert_served(&client, problems[match], NULL, match, NULL);
+        cktune_constraints limits = {sizeof limits,
+                                     .limit_workspace = match == CKTUNE_MATCH_FALLBACK};
+        cktune_choice choice = assert_served(&client, problems[match], &limits, match, NULL);
         void *code;
         size_t bytes;
         assert_ok(served_code(&choice, &code, &bytes));
