@@ -10,9 +10,12 @@
     cost(memory_share)         /* of the published bandwidth, that a kernel gets */                \
     cost(write_weight)         /* of a byte written, beside one read */                            \
     cost(reread_weight)        /* of the bytes that outgrow the cache */                           \
+    cost(idle_weight)          /* of the bandwidth that is lost with idle units */                 \
+    cost(burst_weight)         /* of stores that all blocks make at once */                        \
     cost(unit_bytes_per_cycle) /* from L2 to one unit, when few ask */                             \
     cost(chip_bytes_per_cycle) /* and to each unit, when all do */                                 \
     cost(multicast_weight)     /* of a byte that another block of the cluster loads */             \
+    cost(straddle_weight)      /* that a line adds if it starts within a cache line */             \
     cost(matrix_share)         /* of the matrix instruction's published rate */                    \
     cost(narrow_weight)        /* of its time, for 8- and 4-bit types */                           \
     cost(block_scale_weight)   /* and with block scales */                                         \
@@ -34,6 +37,9 @@
     cost(tma_store_cycles)     /* for a sum to leave by TMA */                                     \
     cost(part_line_cycles)     /* for TMA to load a line that is partly outside its tensor */      \
     cost(hint_us)              /* for one step of hints to L2 */                                   \
+    cost(hint_share)           /* of the ring, that is best hinted */                              \
+    cost(crowding_us)          /* if the next kernel has no room to set itself up */               \
+    cost(ring_weight)          /* of a step, over the square of the stages ahead */                \
     cost(cluster_us)           /* to start a cluster */                                            \
     cost(cluster_join_us)      /* for the barriers around a cluster's sum */                       \
     cost(cluster_join_weight)  /* of a byte that it reads, beside one from L2 */

@@ -4,7 +4,7 @@
 #include "src/numbers.h"
 #include "src/tiled/cost.h"
 
-#include <stdlib.h>
+#include <math.h>
 
 enum {
     WARPGROUP = 128,
@@ -329,14 +329,16 @@ static double time_us(const struct instance *instance, const struct task *task)
     double promotion = !layout.promotes ? 1
                                         : costs->promotion_weight *
                                               (layout.team * plan.tiling.resident == 1 ? 1.4 : 1);
+    int ahead = instance->own[HOPPER_STAGES] - 1;
     struct loop_cost loop = {
         .matrix_cycles = 2 * area * step_bytes /
-                         (WGMMA_FLOPS_PER_CYCLE_AND_BYTE * costs->wgmma_share) * promotion,
+                         (WGMMA_FLOPS_PER_CYCLE_AND_BYTE * costs->wgmma_share) * promotion *
+                         (1 + costs->ring_weight / ahead / ahead),
         /* Each band reads its own rows and all of the wide operand. */
         .shared_cycles = (layout.tall + area / 64) * step_bytes / SHARED_BYTES_PER_CYCLE,
         .issue_cycles = costs->part_line_cycles * part_lines(&layout, &plan),
         .stall_cycles = costs->wgmma_step_cycles,
-        .steps_in_flight = instance->own[HOPPER_STAGES] - 1,
+        .steps_in_flight = ahead,
         .store_cycles = instance->own[HOPPER_TMA_STORES] ? costs->tma_store_cycles * area
                         : instance->reduction == REDUCTION_CLUSTER
                             ? 0
@@ -345,7 +347,9 @@ static double time_us(const struct instance *instance, const struct task *task)
         .loads_ahead = instance->persistent};
     return tiled_time_us(instance, task, &plan, &loop) +
            (plan.cluster_blocks > 1 ? costs->cluster_us : 0) +
-           costs->hint_us * abs(instance->own[HOPPER_PREFETCH] - instance->own[HOPPER_STAGES] / 2);
+           costs->hint_us * fabs(instance->own[HOPPER_PREFETCH] -
+                                 costs->hint_share * instance->own[HOPPER_STAGES]) +
+           (plan.tiling.resident == 1 ? costs->crowding_us : 0);
 }
 
 static struct launch_needs needs(const struct instance *instance, const struct task *task)

@@ -42,6 +42,15 @@ static double step_bytes(const struct product *product, const struct tiling *til
     return (a + b * product->b_loads) * tiling->k * element_bytes;
 }
 
+/* The share of the operands' lines that do not start where a cache line does. */
+static double straddling(const struct product *product, int element_bytes)
+{
+    enum { CACHE_LINE_BYTES = 128 };
+    return ((product->a.ld * element_bytes % CACHE_LINE_BYTES != 0) +
+            (product->b.ld * element_bytes % CACHE_LINE_BYTES != 0)) /
+           2.0;
+}
+
 /* Operands that outgrow the cache are read again by each wave of tiles that needs them. */
 static double memory_bytes(const struct plan *plan, const struct target *target, double wave_tiles)
 {
@@ -151,10 +160,11 @@ double tiled_time_us(const struct instance *instance, const struct task *task,
     const struct load load = busiest_unit(instance, target, plan);
 
     /* A step waits for whichever is slowest: multiplying, shared memory, L2, or its loads' way. */
+    int element_bytes = stored_bytes(instance->signature.type);
     double latency_cycles = costs->latency_us * cycles_per_us(target);
-    double fetch_cycles =
-        step_bytes(&plan->product, tiling, costs, stored_bytes(instance->signature.type)) /
-        l2_bytes_per_cycle(target, load.busy_units);
+    double fetch_cycles = step_bytes(&plan->product, tiling, costs, element_bytes) *
+                          (1 + costs->straddle_weight * straddling(&plan->product, element_bytes)) /
+                          l2_bytes_per_cycle(target, load.busy_units);
     double step_cycles =
         overlapped(overlapped(loop->matrix_cycles, costs->shared_weight * loop->shared_cycles),
                    overlapped(fmax(fetch_cycles, loop->issue_cycles),
@@ -176,9 +186,13 @@ double tiled_time_us(const struct instance *instance, const struct task *task,
         (first * loop_cycles + (load.turns - first) * tile_cycles) / cycles_per_us(target);
 
     double wave_tiles = load.busy_units * load.together / (tiling->cluster_m * tiling->cluster_n);
+    double idle = 1 - load.busy_units / target->compute_units;
+    double traffic_us = memory_us(target, memory_bytes(plan, target, wave_tiles)) *
+                        (1 + costs->idle_weight * idle * idle);
+    double burst_us = costs->burst_weight * memory_us(target, plan->product.d.bytes) /
+                      (loop->hides_stores ? load.turns : load.together);
     return costs->launch_us + preparing_us(target, plan) + ends_cycles / cycles_per_us(target) +
-           overlapped(unit_us, memory_us(target, memory_bytes(plan, target, wave_tiles))) +
-           reduction_us(instance, target, plan);
+           overlapped(unit_us, traffic_us) + burst_us + reduction_us(instance, target, plan);
 }
 
 double tile_promise(const struct product *product, const struct tiling *tiling,
