@@ -22,11 +22,6 @@ uint32_t random_next(struct random *random)
     return pcg_output(state);
 }
 
-void random_advance(struct random *random, uint64_t count)
-{
-    random->state = pcg_apply(pcg_repeat(one_step(random), count), random->state);
-}
-
 uint32_t random_below(struct random *random, uint32_t bound)
 {
     uint32_t uneven = -bound % bound; /* the outputs below this would favour small results */

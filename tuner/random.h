@@ -13,9 +13,6 @@ struct random random_seeded(uint64_t seed, uint64_t stream);
 
 uint32_t random_next(struct random *random);
 
-/* Skips `count` outputs, in time that grows with its logarithm. */
-void random_advance(struct random *random, uint64_t count);
-
 /* Uniform from 0 to bound - 1, for bound > 0. */
 uint32_t random_below(struct random *random, uint32_t bound);
 

@@ -32,13 +32,7 @@ enum exit_status complain(enum exit_status status);
 /* Prints a line on standard error, after the program's name. */
 __attribute__((format(printf, 1, 2))) void notice(const char *format, ...);
 
-extern const struct command tune_command, space_command, describe_command;
-
-extern const struct command problems_command, report_command;
-
-extern const struct command compile_command, devices_command;
-
-extern const struct command verify_command;
-
-extern const struct command lookup_command, db_info_command, db_check_command, db_merge_command,
-    db_diff_command, db_export_command, db_import_command, db_pack_command, db_rebuild_command;
+extern const struct command tune_command, problems_command, space_command, describe_command,
+    compile_command, devices_command, verify_command, lookup_command, report_command,
+    db_info_command, db_check_command, db_merge_command, db_diff_command, db_export_command,
+    db_import_command, db_pack_command, db_rebuild_command;

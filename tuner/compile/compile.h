@@ -75,9 +75,6 @@ bool compile_is_cached(struct compile_pool *pool, const struct compile_request *
 cktune_status compile_wait(struct compile_pool *pool, const struct compile_request *request,
                            struct compiled *out);
 
-/* Drops the submitted requests that have not started, and for which nobody waits. */
-void compile_drop_queued(struct compile_pool *pool);
-
 void compiled_free(struct compiled *compiled);
 
 #define SOURCE_HASH_BYTES 17

@@ -9,7 +9,6 @@
 #include <glob.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 /* Version 6 would not load before ROCm 6.3. The kernels need no header and no device library, and
  * leaving those out saves half a second of each compile. */

@@ -296,20 +296,6 @@ cktune_status compile_wait(struct compile_pool *pool, const struct compile_reque
     return resources_read(out->code, out->bytes, &out->resources);
 }
 
-void compile_drop_queued(struct compile_pool *pool)
-{
-    pthread_mutex_lock(&pool->lock);
-    for (struct job **link = &pool->jobs, *job; (job = *link);) {
-        if (job->state == JOB_QUEUED && !job->waiters) {
-            *link = job->next;
-            job_free(job);
-        } else {
-            link = &job->next;
-        }
-    }
-    pthread_mutex_unlock(&pool->lock);
-}
-
 void compiled_free(struct compiled *compiled)
 {
     free(compiled->code);

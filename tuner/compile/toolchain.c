@@ -50,7 +50,7 @@ static cktune_status start_worker(const struct toolchain *toolchain, struct work
     return worker_start_program(words, out);
 }
 
-static enum verdict verdict_of(const struct message *reply)
+static enum verdict verdict_in(const struct message *reply)
 {
     return *(const enum verdict *)reply->parts[REPLY_VERDICT].bytes;
 }
@@ -65,7 +65,7 @@ cktune_status toolchain_start(struct toolchain *toolchain, struct worker *out)
     const char *version = greeting.parts[REPLY_CODE].bytes;
     const char *text = greeting.parts[REPLY_LOG].bytes;
     cktune_status status = CKTUNE_OK;
-    if (verdict_of(&greeting) == VERDICT_COMPILED) {
+    if (verdict_in(&greeting) == VERDICT_COMPILED) {
         (void)snprintf(compiler->version, sizeof compiler->version, "%s", version);
         (void)snprintf(compiler->path, sizeof compiler->path, "%s", text);
     } else {
@@ -142,7 +142,7 @@ struct product toolchain_compile(const struct toolchain *toolchain, struct worke
     bool sent = send_job(toolchain, worker, unit) == CKTUNE_OK;
     if (sent && await_reply(worker, stop, &reply) == CKTUNE_OK) {
         struct product product =
-            make_product(verdict_of(&reply), reply.parts[REPLY_CODE], reply.parts[REPLY_LOG].bytes);
+            make_product(verdict_in(&reply), reply.parts[REPLY_CODE], reply.parts[REPLY_LOG].bytes);
         message_free(&reply);
         return product;
     }

@@ -47,7 +47,7 @@ cktune_status list_read(const char *const *paths, size_t path_count,
 /* Takes a zeroed list too. */
 void list_free(struct problem_list *list);
 
-/* Puts the problems in the order of tuning: the most calls times FLOPs first, ties as they were. */
+/* Puts the most calls times FLOPs first, and leaves ties as they were. */
 void list_sort_by_cost(struct problem_list *list);
 
 /* The item is valid during the call only. */

@@ -6,8 +6,6 @@
 
 #include <errno.h>
 
-const char *const format_names[] = {"table", "csv", "json", NULL};
-
 struct table_column {
     struct column column;
     size_t width; /* of its widest cell, in characters */

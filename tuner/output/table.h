@@ -6,10 +6,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+/* In the order of --format's words. */
 enum format { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON };
-
-/* Indexed by the enum, ended by NULL. */
-extern const char *const format_names[];
 
 struct column {
     const char *name;

@@ -1,8 +1,6 @@
 /* Reads what earlier runs have stored. */
 #include "tuner/tune/ledger.h"
 
-#include <stdlib.h>
-
 static cktune_status walk(struct tuning *tuning, struct db_filter filter, db_visitor *visit,
                           void *context)
 {

@@ -6,7 +6,7 @@
 
 enum { MOST_TRIES = 3 };
 
-/* False if the problem has no odd twin, or the user has narrowed the space, or tunes it again. */
+/* False if the problem has no odd form, or the user has narrowed the space, or tunes it again. */
 static bool make_odd(const struct attempt *attempt, cktune_problem *odd)
 {
     const struct options *options = attempt->tuning->options;

@@ -8,9 +8,9 @@
 #include <stdio.h>
 
 #define TEXT_HEADER "# cktune records, format 1"
-#define RUN_SIGN                                                                    \
-    '@' /* begins a run's name, which sorts after the header and before the records \
-         */
+
+/* Begins a run's name, which then sorts after the header and before the records. */
+#define RUN_SIGN '@'
 
 cktune_status text_write(struct db *db, FILE *file);
 

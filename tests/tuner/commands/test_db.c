@@ -1,7 +1,6 @@
 /* The commands lookup and db, as a user calls them. */
 #include "tests/support/stock.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #define LOOKUP "cktune lookup --arch gfx950 --problems list.csv --format csv"

@@ -12,38 +12,29 @@ static int write_list(void **state)
     return 0;
 }
 
-static void assert_ends(struct outcome outcome, int status, const char *out, const char *err)
-{
-    assert_contains(outcome.err, err);
-    assert_contains(outcome.out, out);
-    assert_int_equal(outcome.status, status);
-    outcome_free(&outcome);
-}
-
 static void a_sample_has_distinct_candidates_with_the_settings(void **state)
 {
     (void)state;
-    assert_ends(
-        run(CALL "--sample 3 --set pipeline=v3 | sort -u | grep -c 'pipeline=v3.*,verified,'"), 0,
-        "3\n", "3 of 3 instances verified in the emulator of gfx950");
+    assert_run(CALL "--sample 3 --set pipeline=v3 | sort -u | grep -c 'pipeline=v3.*,verified,'", 0,
+               "3\n", "3 of 3 instances verified in the emulator of gfx950");
 }
 
 static void it_verifies_what_a_database_serves(void **state)
 {
     (void)state;
-    assert_ends(run("CKTUNE_RUNTIME=none cktune --arch gfx950 --problems list.csv && " CALL), 0,
-                ",emulated,1,verified,", "1 of 1 instances verified");
-    assert_ends(run("printf 'dtype,m,n,k\\nfp32,8,8,8\\n' | " CALL "--problems -"), 1,
-                ",emulated,1,verified,", "<stdin>:2: ");
+    assert_run("CKTUNE_RUNTIME=none cktune --arch gfx950 --problems list.csv && " CALL, 0,
+               ",emulated,1,verified,", "1 of 1 instances verified");
+    assert_run("printf 'dtype,m,n,k\\nfp32,8,8,8\\n' | " CALL "--problems -", 1,
+               ",emulated,1,verified,", "<stdin>:2: ");
 }
 
 static void a_wrong_kernel_is_named_with_its_twin(void **state)
 {
     (void)state;
-    assert_ends(run("cp -r " SOURCE_FOLDER "/kernel_src planted && "
-                    "sed -i 's/multiply_add(product.beta,/multiply_add(0,/' planted/epilogue.h && "
-                    "CKTUNE_KERNEL_SRC=planted " CALL "--sample 1"),
-                1, ",,1,wrong,", "(on the twin op=gemm dtype=bf16 layout=rcr m=32");
+    assert_run("cp -r " SOURCE_FOLDER "/kernel_src planted && "
+               "sed -i 's/multiply_add(product.beta,/multiply_add(0,/' planted/epilogue.h && "
+               "CKTUNE_KERNEL_SRC=planted " CALL "--sample 1",
+               1, ",,1,wrong,", "(on the twin op=gemm dtype=bf16 layout=rcr m=32");
 }
 
 static void a_wrong_call_has_status_2(void **state)

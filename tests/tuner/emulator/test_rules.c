@@ -2,7 +2,6 @@
  * it, in whatever order the waves run. */
 #include "tests/support/rig.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #define SEEDS 8

@@ -1,4 +1,4 @@
-/* Whole lists: the round trip through our CSV, the order of tuning, the limits and the command. */
+/* Whole lists: the round trip through our CSV, the order by cost, the limits and the command. */
 #include "tests/support/lists.h"
 #include "tuner/output/results.h"
 

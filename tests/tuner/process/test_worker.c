@@ -4,7 +4,6 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -45,6 +44,7 @@ static cktune_status order(struct worker *worker, const char *text, double limit
 
 static void parts_arrive_whole_aligned_and_terminated(void **state)
 {
+    (void)state;
     enum { LARGE = 3000001 };
     char *large = malloc(LARGE);
     assert_non_null(large);
@@ -69,11 +69,11 @@ static void parts_arrive_whole_aligned_and_terminated(void **state)
     }
     worker_stop(&worker);
     free(large);
-    (void)state;
 }
 
 static void a_lost_worker_has_its_fate_and_cause(void **state)
 {
+    (void)state;
     static const struct {
         const char *order;
         double limit_s;
@@ -95,11 +95,11 @@ static void a_lost_worker_has_its_fate_and_cause(void **state)
         assert_int_equal(waitpid(process, NULL, WNOHANG), -1);
         assert_int_equal(order(&worker, "echo", 1), CKTUNE_ERROR_SYSTEM);
     }
-    (void)state;
 }
 
 static void a_program_is_reported_with_its_last_words(void **state)
 {
+    (void)state;
     struct worker worker;
     struct message reply;
     const char *words[] = {"/bin/sh", "-c", "echo no such chip >&2; exit 7", NULL};
@@ -110,12 +110,12 @@ static void a_program_is_reported_with_its_last_words(void **state)
     assert_int_equal(worker_start_program((const char *[]){"/no/such", NULL}, &worker),
                      CKTUNE_ERROR_SYSTEM);
     assert_contains(cktune_message(), "cannot start /no/such");
-    (void)state;
 }
 
 /* All three inherit a pipe, which therefore closes only when the last has ended. */
 static void a_busy_worker_and_its_child_end_with_a_killed_parent(void **state)
 {
+    (void)state;
     int ends[2];
     char byte = 0;
     assert_int_equal(pipe(ends), 0);
@@ -134,16 +134,15 @@ static void a_busy_worker_and_its_child_end_with_a_killed_parent(void **state)
     assert_int_equal(poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, 20000), 1);
     assert_int_equal(read(ends[0], &byte, 1), 0);
     close(ends[0]);
-    (void)state;
 }
 
 static void a_worker_that_a_user_starts_says_so(void **state)
 {
+    (void)state;
     struct outcome outcome = run("cktune-compiler");
     assert_int_equal(outcome.status, 2);
     assert_contains(outcome.err, "starts its workers itself");
     outcome_free(&outcome);
-    (void)state;
 }
 
 int main(void)

@@ -1,8 +1,9 @@
 /* Tuning on simulated GPUs: strategies, budgets, finals, and candidates that fail. */
 #include "tests/support/tuning.h"
 
-/* The general kernel is one more trial, for the first problem of a kind. */
-enum { SPARES = 2 }; /* the sibling and the general kernel */
+/* The first problem of a kind has two trials beyond its budget: the sibling and the general kernel.
+ */
+enum { SPARES = 2 };
 
 static double trials_after(const char *command)
 {

@@ -1,8 +1,6 @@
 /* The kernels that verify on a GPU, run in the emulator and compiled for the chips. */
 #include "tests/support/emulate.h"
 
-#include <stdio.h>
-
 static const struct patch shifted_column = {
     "operations/matrix.h", "matrix_offset(row, column, of.ldd)",
     "matrix_offset(row, column + (row == 37 && column >= 5), of.ldd)"};

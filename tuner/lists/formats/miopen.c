@@ -49,6 +49,7 @@ static const struct flag table[] = {
     {"--wei_cast_type", "-R", FLAG_NO_COLUMN}, {"--out_cast_type", "-T", FLAG_NO_COLUMN},
 };
 /* clang-format on */
+_Static_assert(COUNT_OF(table) <= MOST_FLAGS, "the flags fit");
 
 static const struct {
     const char *word;

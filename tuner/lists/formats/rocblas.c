@@ -24,6 +24,7 @@ static const struct flag table[] = {
     {"--math_mode", "", FLAG_NO_COLUMN}, {"--composite_compute_type", "", FLAG_NO_COLUMN},
 };
 /* clang-format on */
+_Static_assert(COUNT_OF(table) <= MOST_FLAGS, "the flags fit");
 
 static const char *find(const char *line)
 {
