@@ -1,10 +1,10 @@
 /* The table of options, and the parser and the help that walk it. */
 #include "tuner/options.h"
 
+#include "tuner/cores.h"
 #include "tuner/option_values.h"
 #include "tuner/spelling.h"
 
-#include <sched.h>
 #include <stdlib.h>
 
 #define FIELD(name) offsetof(struct options, name)
@@ -134,12 +134,6 @@ static cktune_status parse_option(int count, char **words, int *at, uint64_t acc
            strchr(words[*at + 1], '='))
         TRY(row->read(row, words[++*at], out));
     return CKTUNE_OK;
-}
-
-static int64_t usable_cores(void)
-{
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
 cktune_status options_parse(int count, char **words, uint64_t accepted, uint64_t required,

@@ -3,6 +3,7 @@
 #include "src/driver/driver.h"
 #include "src/numbers.h"
 #include "tuner/commands/commands.h"
+#include "tuner/compile/instance_request.h"
 #include "tuner/output/table.h"
 
 #include <errno.h>
@@ -70,11 +71,11 @@ static enum exit_status compile_instance(const struct options *options, struct c
     char source[SOURCE_BYTES];
     const struct compiler *compiler = NULL;
     struct instance kernel = instance_kernel(instance);
-    instance_source(&kernel, architecture, source);
+    struct compile_request request =
+        instance_request(&kernel, architecture, COMPILE_FOR_DEVICE, source);
     if (compile_compiler(pool, architecture, COMPILE_FOR_DEVICE, &compiler) != CKTUNE_OK)
         return complain(EXIT_PARTLY_DONE);
-    cktune_status status = compile_wait(
-        pool, &(struct compile_request){architecture, COMPILE_FOR_DEVICE, source}, compiled);
+    cktune_status status = compile_wait(pool, &request, compiled);
     if (compiled->log)
         (void)fputs(compiled->log, stderr);
     if (status != CKTUNE_OK)

@@ -13,7 +13,7 @@
 enum count { WINNERS, RECORDS, FAILURES, OLD, KERNELS, COUNTS };
 
 struct group {
-    char architecture[32], model[MODEL_BYTES], source[32], compiler[160];
+    char architecture[32], model[MODEL_BYTES], source[32], compiler[COMPILER_TITLE_BYTES];
     int32_t compute_units;
     int64_t build;
     size_t counts[COUNTS];

@@ -46,6 +46,11 @@ struct compiler {
     char path[512];
 };
 
+#define COMPILER_TITLE_BYTES 160
+
+/* Its name and version, as a run records them. A build's identity depends on this text. */
+void compiler_title(const struct compiler *compiler, char text[COMPILER_TITLE_BYTES]);
+
 struct compile_pool;
 
 /* `jobs` is the most workers, or 0 for one on each processor that this process may use. Nothing is

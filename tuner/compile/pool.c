@@ -5,6 +5,7 @@
 #include "tuner/compile/cache.h"
 #include "tuner/compile/job.h"
 #include "tuner/compile/resources.h"
+#include "tuner/cores.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -42,15 +43,9 @@ struct ticket {
     XXH128_hash_t key;
 };
 
-static int processor_count(void)
-{
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
-
 cktune_status compile_pool_open(int jobs, struct compile_pool **out)
 {
-    int threads = jobs > 0 ? jobs : processor_count();
+    int threads = jobs > 0 ? jobs : usable_cores();
     struct compile_pool *pool = calloc(1, sizeof *pool + (size_t)threads * sizeof(pthread_t));
     cktune_status status = pool ? source_tree_open(&pool->tree) : out_of_memory();
     *out = NULL;
@@ -92,6 +87,11 @@ void compile_source_hash(const struct compile_pool *pool, char text[SOURCE_HASH_
 }
 
 /* ---- Compilers ---- */
+
+void compiler_title(const struct compiler *compiler, char text[COMPILER_TITLE_BYTES])
+{
+    (void)snprintf(text, COMPILER_TITLE_BYTES, "%s %s", compiler->name, compiler->version);
+}
 
 static cktune_status find_toolchain(struct compile_pool *pool,
                                     const struct architecture *architecture, enum compile_goal goal,

@@ -2,6 +2,7 @@
 #include "tuner/trial/audit.h"
 
 #include "src/numbers.h"
+#include "tuner/compile/instance_request.h"
 
 #include <pthread.h>
 
@@ -21,9 +22,8 @@ struct progress {
 static struct compile_request request_for(const struct progress *progress,
                                           const struct check *check, char source[SOURCE_BYTES])
 {
-    const struct architecture *architecture = progress->audit->target->architecture;
-    instance_source(&check->instance, architecture, source);
-    return (struct compile_request){architecture, COMPILE_FOR_DEVICE, source};
+    return instance_request(&check->instance, progress->audit->target->architecture,
+                            COMPILE_FOR_DEVICE, source);
 }
 
 static cktune_status run_code(struct progress *progress, struct check *check, const void *code,

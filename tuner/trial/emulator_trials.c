@@ -1,5 +1,7 @@
 /* Trials in the emulator: a crew of workers, and a memory of the twins that have run. */
 #include "src/numbers.h"
+#include "tuner/compile/instance_request.h"
+#include "tuner/key_text.h"
 #include "tuner/trial/emulation.h"
 #include "tuner/trial/request.h"
 
@@ -140,8 +142,8 @@ static cktune_status run_twin(struct emulator_trials *trials, const struct twin 
                               struct verdict *out)
 {
     char source[SOURCE_BYTES];
-    instance_source(&twin->instance, twin->target.architecture, source);
-    struct compile_request request = {twin->target.architecture, COMPILE_FOR_EMULATOR, source};
+    struct compile_request request =
+        instance_request(&twin->instance, twin->target.architecture, COMPILE_FOR_EMULATOR, source);
     struct compiled compiled = {0};
     cktune_status status = compile_wait(trials->pool, &request, &compiled);
     if (status == CKTUNE_OK) {

@@ -1,6 +1,7 @@
 /* Trials on a GPU, from the parent's side: keeps a worker alive, and says whose fault a death is.
  */
 #include "src/driver/driver.h"
+#include "tuner/key_text.h"
 #include "tuner/trial/gpu_worker.h"
 
 #include <stdlib.h>

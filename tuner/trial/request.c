@@ -2,7 +2,6 @@
 #include "tuner/trial/request.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 void problem_to_parts(const cktune_problem *problem, struct part parts[PROBLEM_PARTS])
 {
@@ -63,13 +62,4 @@ bool blame_for_fate(const struct worker *worker, struct verdict *out)
     *out = verdict_of(worker->fate == WORKER_CRASHED ? OUTCOME_CRASHED : OUTCOME_HUNG,
                       cktune_message());
     return true;
-}
-
-char *problem_key_text(const cktune_problem *problem)
-{
-    size_t capacity = problem_key(problem, NULL, 0) + 1;
-    char *key = malloc(capacity);
-    if (key)
-        problem_key(problem, key, capacity);
-    return key;
 }

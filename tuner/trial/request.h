@@ -31,6 +31,3 @@ cktune_status ask_worker(struct worker *worker, const struct part *parts, size_t
 
 /* Whether the last request crashed or hung the worker. If so, writes that as a verdict. */
 bool blame_for_fate(const struct worker *worker, struct verdict *out);
-
-/* The problem's key, which the caller frees; NULL if there is no memory. */
-char *problem_key_text(const cktune_problem *problem);

@@ -38,6 +38,13 @@ bool attempt_has(const struct attempt *attempt, const struct instance *instance,
            launch_needs(instance, attempt->problem, target).workspace_bytes == 0;
 }
 
+cktune_status attempt_submit(const struct attempt *attempt, const struct instance *instance)
+{
+    char source[SOURCE_BYTES];
+    struct compile_request request = tuning_request(attempt->tuning, instance, source);
+    return compile_submit(attempt->tuning->pool, &request);
+}
+
 static cktune_status compile(const struct attempt *attempt, const struct instance *instance,
                              struct compiled *out)
 {
@@ -69,6 +76,12 @@ void attempt_pass(struct attempt *attempt, size_t index, double time_us, double 
     finding->unsaved = true;
 }
 
+const char *verdict_cause(const struct verdict *verdict, char cause[CAUSE_BYTES])
+{
+    (void)snprintf(cause, CAUSE_BYTES, "%s: %s", outcome_names[verdict->kind], verdict->message);
+    return cause;
+}
+
 static bool is_of_kind(const char *cause, enum outcome_kind kind)
 {
     return strncmp(cause, outcome_names[kind], strlen(outcome_names[kind])) == 0;
@@ -97,9 +110,8 @@ void attempt_fail(struct attempt *attempt, size_t index, const char *cause)
 
 void attempt_fail_trial(struct attempt *attempt, size_t index, const struct verdict *verdict)
 {
-    char cause[sizeof attempt->last_failure];
-    (void)snprintf(cause, sizeof cause, "%s: %s", outcome_names[verdict->kind], verdict->message);
-    attempt_fail(attempt, index, cause);
+    char cause[CAUSE_BYTES];
+    attempt_fail(attempt, index, verdict_cause(verdict, cause));
 }
 
 size_t attempt_find_keeper(const struct attempt *attempt, const struct instance *instance)
@@ -125,20 +137,18 @@ cktune_status attempt_submit_general(const struct attempt *attempt)
     if (stored ||
         instance_general(attempt->problem, attempt->tuning->target, &general) != CKTUNE_OK)
         return CKTUNE_OK;
-    char source[SOURCE_BYTES];
-    struct compile_request request = tuning_request(attempt->tuning, &general, source);
-    return compile_submit(attempt->tuning->pool, &request);
+    return attempt_submit(attempt, &general);
 }
 
 static cktune_status try_general(struct attempt *attempt, struct keeper *keeper,
                                  keeper_trial *trial, void *context)
 {
     struct verdict verdict;
+    char cause[CAUSE_BYTES];
     TRY(compile(attempt, &keeper->instance, &keeper->compiled)); /* it may spill: slow beats none */
     TRY(trial(context, attempt, keeper, &verdict));
     if (verdict.kind != OUTCOME_VERIFIED)
-        return failure(CKTUNE_ERROR_UNSUPPORTED, "%s: %s", outcome_names[verdict.kind],
-                       verdict.message);
+        return failure(CKTUNE_ERROR_UNSUPPORTED, "%s", verdict_cause(&verdict, cause));
     return CKTUNE_OK;
 }
 

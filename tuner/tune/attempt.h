@@ -73,12 +73,18 @@ enum quality { DETERMINISTIC = 1, WORKSPACE_FREE = 2, ALL_QUALITIES = 3 };
 /* Whether the instance, which must solve the problem, has each quality in the mask. */
 bool attempt_has(const struct attempt *attempt, const struct instance *instance, int qualities);
 
+/* Has the instance's kernel compiled ahead. */
+cktune_status attempt_submit(const struct attempt *attempt, const struct instance *instance);
+
 /* CKTUNE_ERROR_UNSUPPORTED, with the cause, if it does not compile or spills. Call compiled_free()
  * in every case. */
 cktune_status attempt_compile(const struct attempt *attempt, const struct instance *instance,
                               struct compiled *out);
 
 void attempt_pass(struct attempt *attempt, size_t index, double time_us, double spread_us);
+
+/* A failed trial as its record words it: the outcome, then the message. Returns `cause`. */
+const char *verdict_cause(const struct verdict *verdict, char cause[CAUSE_BYTES]);
 
 /* Marks a candidate as failed and, unless the cause lies in its launch, shuns all that share its
  * kernel: lookups would launch that with other parameters too. */

@@ -88,8 +88,7 @@ static void strike_out(struct attempt *attempt, const struct keeper *keeper,
                        const struct verdict *verdict, double started_s)
 {
     if (keeper->incumbent)
-        (void)snprintf(attempt->incumbent.failure, CAUSE_BYTES, "%s: %s",
-                       outcome_names[verdict->kind], verdict->message);
+        verdict_cause(verdict, attempt->incumbent.failure);
     size_t index = candidate_of(attempt, keeper);
     if (index == attempt->candidates.count)
         return;

@@ -12,6 +12,11 @@ struct batch {
     size_t count;
 };
 
+static cktune_verified how_verified(const struct tuning *tuning)
+{
+    return tuning->basis == CKTUNE_MEASURED ? CKTUNE_ON_DEVICE : CKTUNE_EMULATED;
+}
+
 static cktune_status batch_open(const struct attempt *attempt, struct batch *out)
 {
     size_t capacity = attempt->keeper_count + 2;
@@ -34,8 +39,7 @@ static struct db_record *batch_add(struct batch *batch, const struct attempt *at
                                  .time_us = time_us,
                                  .spread_us = spread_us,
                                  .basis = tuning->basis,
-                                 .verified = tuning->basis == CKTUNE_MEASURED ? CKTUNE_ON_DEVICE
-                                                                              : CKTUNE_EMULATED};
+                                 .verified = how_verified(tuning)};
     stored_instance(instance, attempt->problem, tuning->target, &batch->names[batch->count++],
                     record);
     return record;
@@ -198,7 +202,7 @@ cktune_status ledger_finish(struct attempt *attempt, size_t best)
 
     task->instance = contest.best->instance;
     task->time_us = contest.best->time_us;
-    task->verified = tuning->basis == CKTUNE_MEASURED ? CKTUNE_ON_DEVICE : CKTUNE_EMULATED;
+    task->verified = how_verified(tuning);
     task->outdone = contest.outdone;
     return status;
 }

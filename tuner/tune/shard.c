@@ -2,6 +2,7 @@
 #include "tuner/tune/shard.h"
 
 #include "src/numbers.h"
+#include "tuner/key_text.h"
 #include "tuner/tune/workload.h"
 
 #include <ctype.h>
@@ -120,12 +121,8 @@ static cktune_status make_lot(const cktune_problem *problem, struct lot *lot)
     const double compiling_us = 2000;
     double time_us = rough_time_us(problem);
     lot->cost = (int64_t)(compiling_us + (time_us < 1e9 ? time_us : 1e9));
-    size_t bytes = problem_key(problem, NULL, 0) + 1;
-    lot->key = malloc(bytes);
-    if (!lot->key)
-        return out_of_memory();
-    problem_key(problem, lot->key, bytes);
-    return CKTUNE_OK;
+    lot->key = problem_key_text(problem);
+    return lot->key ? CKTUNE_OK : out_of_memory();
 }
 
 /* The dearest first, each to the shard that has the least so far. */

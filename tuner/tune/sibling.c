@@ -2,7 +2,6 @@
 #include "tuner/tune/sibling.h"
 
 #include <math.h>
-#include <stdio.h>
 
 enum { MOST_TRIES = 3 };
 
@@ -51,11 +50,7 @@ cktune_status sibling_submit(const struct attempt *attempt)
     struct instance siblings[MOST_TRIES];
     size_t count;
     TRY(list_siblings(attempt, siblings, &count));
-    if (count == 0)
-        return CKTUNE_OK;
-    char source[SOURCE_BYTES];
-    struct compile_request request = tuning_request(attempt->tuning, &siblings[0], source);
-    return compile_submit(attempt->tuning->pool, &request);
+    return count > 0 ? attempt_submit(attempt, &siblings[0]) : CKTUNE_OK;
 }
 
 cktune_status sibling_add(struct attempt *attempt, double winner_us, keeper_trial *trial,
@@ -83,8 +78,7 @@ cktune_status sibling_add(struct attempt *attempt, double winner_us, keeper_tria
         compiled_free(&keeper.compiled);
         if (status == CKTUNE_OK && verdict.kind != OUTCOME_NO_MEMORY) {
             attempt->failed_sibling = keeper.instance;
-            (void)snprintf(attempt->sibling_failure, CAUSE_BYTES, "%s: %s",
-                           outcome_names[verdict.kind], verdict.message);
+            verdict_cause(&verdict, attempt->sibling_failure);
         }
         if (status != CKTUNE_ERROR_UNSUPPORTED)
             return status;

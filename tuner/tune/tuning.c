@@ -3,6 +3,7 @@
 
 #include "src/numbers.h"
 #include "tuner/commands/commands.h"
+#include "tuner/compile/instance_request.h"
 #include "tuner/output/results.h"
 #include "tuner/trial/trial.h"
 #include "tuner/tune/clock.h"
@@ -50,9 +51,7 @@ size_t tuning_first_waiting(struct tuning *tuning, size_t from)
 struct compile_request tuning_request(const struct tuning *tuning, const struct instance *instance,
                                       char source[SOURCE_BYTES])
 {
-    const struct architecture *architecture = tuning->target->architecture;
-    instance_source(instance, architecture, source);
-    return (struct compile_request){architecture, COMPILE_FOR_DEVICE, source};
+    return instance_request(instance, tuning->target->architecture, COMPILE_FOR_DEVICE, source);
 }
 
 void tuning_settle(struct tuning *tuning, struct task *task, cktune_status status)

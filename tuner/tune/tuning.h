@@ -47,7 +47,7 @@ struct tuning {
     struct compile_pool *pool;
     struct supply *supply; /* on GPUs only */
     struct db_run run;
-    char started[32], compiler[160], source_hash[SOURCE_HASH_BYTES];
+    char started[32], compiler[COMPILER_TITLE_BYTES], source_hash[SOURCE_HASH_BYTES];
     FILE *trials; /* for --trials; else NULL */
 
     pthread_mutex_t db_lock;

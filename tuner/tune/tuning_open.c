@@ -69,8 +69,7 @@ static cktune_status describe_run(struct tuning *tuning)
     TRY(compile_compiler(tuning->pool, architecture, COMPILE_FOR_DEVICE, &compiler));
     compile_source_hash(tuning->pool, tuning->source_hash);
 
-    (void)snprintf(tuning->compiler, sizeof tuning->compiler, "%s %s", compiler->name,
-                   compiler->version);
+    compiler_title(compiler, tuning->compiler);
 
     time_t now = time(NULL);
     struct tm utc;

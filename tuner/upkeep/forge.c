@@ -1,7 +1,8 @@
 /* Compiles stored instances again. */
 #include "tuner/upkeep/forge.h"
 
-#include <stdio.h>
+#include "tuner/compile/instance_request.h"
+
 #include <stdlib.h>
 #include <xxhash.h>
 
@@ -28,10 +29,10 @@ static cktune_status todays_build(const struct forge *forge,
                                   const struct architecture *architecture, int64_t *build)
 {
     const struct compiler *compiler;
-    char source[SOURCE_HASH_BYTES], title[sizeof compiler->name + sizeof compiler->version];
+    char source[SOURCE_HASH_BYTES], title[COMPILER_TITLE_BYTES];
     TRY(compile_compiler(forge->pool, architecture, COMPILE_FOR_DEVICE, &compiler));
     compile_source_hash(forge->pool, source);
-    (void)snprintf(title, sizeof title, "%s %s", compiler->name, compiler->version);
+    compiler_title(compiler, title);
     *build =
         db_build(&(struct db_run){.compiler = title, .flags = compiler->flags, .source = source});
     return CKTUNE_OK;
@@ -75,16 +76,11 @@ cktune_status forge_find(struct forge *forge, const char *architecture, const ch
     return status;
 }
 
-static struct compile_request request_for(const struct forged *forged, char source[SOURCE_BYTES])
-{
-    instance_source(&forged->instance, forged->architecture, source);
-    return (struct compile_request){forged->architecture, COMPILE_FOR_DEVICE, source};
-}
-
 cktune_status forge_start(struct forge *forge, const struct forged *forged)
 {
     char source[SOURCE_BYTES];
-    struct compile_request request = request_for(forged, source);
+    struct compile_request request =
+        instance_request(&forged->instance, forged->architecture, COMPILE_FOR_DEVICE, source);
     return compile_submit(forge->pool, &request);
 }
 
@@ -93,7 +89,8 @@ cktune_status forge_finish(struct forge *forge, struct forged *forged)
     if (forged->kernel.code)
         return CKTUNE_OK;
     char source[SOURCE_BYTES];
-    struct compile_request request = request_for(forged, source);
+    struct compile_request request =
+        instance_request(&forged->instance, forged->architecture, COMPILE_FOR_DEVICE, source);
     struct compiled compiled = {0};
     cktune_status status = compile_wait(forge->pool, &request, &compiled);
     if (status != CKTUNE_OK) {
