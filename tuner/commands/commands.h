@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tuner/options.h"
+#include "tuner/output/notice.h"
 
 enum exit_status {
     EXIT_DONE = 0,
@@ -27,10 +28,11 @@ struct command {
 extern const struct command *const commands[];
 
 /* Prints cktune_message() as the program's one line of error, and returns `status`. */
-enum exit_status complain(enum exit_status status);
-
-/* Prints a line on standard error, after the program's name. */
-__attribute__((format(printf, 1, 2))) void notice(const char *format, ...);
+static inline enum exit_status complain(enum exit_status status)
+{
+    notice("%s", cktune_message());
+    return status;
+}
 
 extern const struct command tune_command, problems_command, space_command, describe_command,
     compile_command, devices_command, verify_command, lookup_command, report_command,

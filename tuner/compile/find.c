@@ -5,6 +5,7 @@
 #include "tuner/compile/files.h"
 #include "tuner/compile/toolchain.h"
 #include "tuner/emulator/emulator.h"
+#include "tuner/output/notice.h"
 
 #include <glob.h>
 #include <stdarg.h>
@@ -183,8 +184,8 @@ static const char *search_amd(struct search *search, const char *chip)
               "-x hip --cuda-device-only --no-gpu-bundle-output " AMD_FLAGS, chip))
         try_clang(search);
     if (search->found && strcmp(search->toolchain->compiler.name, CLANG_NAME) == 0)
-        (void)fprintf(stderr, "cktune: no hipRTC here compiles for %s%s; using clang %s instead\n",
-                      chip, search->reason, search->toolchain->compiler.version);
+        notice("no hipRTC here compiles for %s%s; using clang %s instead", chip, search->reason,
+               search->toolchain->compiler.version);
     return "install a recent ROCm and set ROCM_PATH, or install clang-22 and lld-22";
 }
 

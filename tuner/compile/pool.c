@@ -3,7 +3,7 @@
 #include "tuner/compile/compile.h"
 
 #include "tuner/compile/cache.h"
-#include "tuner/compile/job.h"
+#include "tuner/compile/crew.h"
 #include "tuner/compile/resources.h"
 #include "tuner/cores.h"
 

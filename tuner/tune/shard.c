@@ -3,7 +3,7 @@
 
 #include "src/numbers.h"
 #include "tuner/key_text.h"
-#include "tuner/tune/workload.h"
+#include "tuner/tune/rough_time.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,18 +1,12 @@
-/* Runs the threads that tune, hands them problems, and reports on each. */
+/* Hands problems to the threads that tune, and reports on each. */
 #include "tuner/tune/tuning.h"
 
-#include "src/numbers.h"
-#include "tuner/commands/commands.h"
 #include "tuner/compile/instance_request.h"
+#include "tuner/output/notice.h"
 #include "tuner/output/results.h"
-#include "tuner/trial/trial.h"
 #include "tuner/tune/clock.h"
-#include "tuner/tune/supply.h"
 
 #include <math.h>
-#include <signal.h>
-#include <stdatomic.h>
-#include <stdlib.h>
 
 size_t tuning_count(const struct tuning *tuning, enum task_state state)
 {
@@ -111,144 +105,4 @@ double tuning_share_s(struct tuning *tuning, const struct task *task)
     tuning->waiting_weight -= weight;
     pthread_mutex_unlock(&tuning->lock);
     return left_s * fmin(share * (double)tuning->workload->gpu_count, 1);
-}
-
-struct thread {
-    pthread_t handle;
-    struct tuning *tuning;
-    struct emulator_trials *emulator; /* or NULL, and a GPU: */
-    size_t seat;
-};
-
-static void *run_thread(void *argument)
-{
-    struct thread *thread = argument;
-    struct tuning *tuning = thread->tuning;
-    if (thread->emulator)
-        tune_by_estimate(tuning, thread->emulator);
-    else
-        tune_by_measurement(tuning, thread->seat);
-    pthread_mutex_lock(&tuning->lock);
-    tuning->running_threads--;
-    pthread_mutex_unlock(&tuning->lock);
-    return NULL;
-}
-
-static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
-
-/* A handler can reach nothing but a global. */
-static atomic_int caught_signal; // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
-
-static void note_signal(int number)
-{
-    caught_signal = number;
-}
-
-/* A second signal of a kind ends the process at once. One that is ignored, as by nohup, stays so.
- */
-static void catch_signals(struct sigaction *former)
-{
-    struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART | SA_RESETHAND};
-    for (size_t i = 0; i < COUNT_OF(ending_signals); i++) {
-        sigaction(ending_signals[i], NULL, &former[i]);
-        if (former[i].sa_handler != SIG_IGN)
-            sigaction(ending_signals[i], &action, NULL);
-    }
-}
-
-/* The workers end with this process. */
-static _Noreturn void die_of_signal(struct tuning *tuning, int number)
-{
-    struct timespec limit;
-    clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_sec += 5;
-    pthread_mutex_timedlock(&tuning->db_lock, &limit);
-    pthread_mutex_lock(&tuning->lock);
-    progress_clear(&tuning->progress);
-    notice("interrupted with %zu of %zu problems stored; the same command does the rest",
-           tuning_count(tuning, TASK_DONE), tuning->task_count);
-    (void)raise(number);
-    _Exit(128 + number);
-}
-
-static void watch(struct tuning *tuning)
-{
-    for (bool running = true; running;) {
-        nap_ms(20);
-        if (caught_signal)
-            die_of_signal(tuning, caught_signal);
-        pthread_mutex_lock(&tuning->lock);
-        running = tuning->running_threads > 0;
-        progress_draw(&tuning->progress, now_s());
-        pthread_mutex_unlock(&tuning->lock);
-    }
-    progress_clear(&tuning->progress);
-}
-
-static cktune_status run_threads(struct tuning *tuning, size_t count,
-                                 struct emulator_trials *emulator)
-{
-    struct thread *threads = calloc(count + 1, sizeof *threads);
-    if (!threads)
-        return out_of_memory();
-    struct sigaction former[COUNT_OF(ending_signals)];
-    catch_signals(former);
-
-    int error = 0;
-    pthread_mutex_lock(&tuning->lock);
-    size_t started = 0;
-    while (started < count && !error) {
-        struct thread *thread = &threads[started];
-        *thread = (struct thread){.tuning = tuning, .emulator = emulator, .seat = started};
-        error = pthread_create(&thread->handle, NULL, run_thread, thread);
-        started += !error;
-    }
-    tuning->running_threads = started;
-    pthread_mutex_unlock(&tuning->lock);
-
-    watch(tuning);
-    for (size_t i = 0; i < started; i++)
-        pthread_join(threads[i].handle, NULL);
-    for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
-        sigaction(ending_signals[i], &former[i], NULL);
-    free(threads);
-    return error ? failure(CKTUNE_ERROR_SYSTEM, "cannot start a thread: %s", strerror(error))
-                 : CKTUNE_OK;
-}
-
-/* A thread waits for one compiler or emulator at a time, or for another thread's. With twice as
- * many threads as workers, a worker always has its next job queued. */
-static cktune_status run_emulating_threads(struct tuning *tuning)
-{
-    const struct options *options = tuning->options;
-    struct emulator_trials *emulator = NULL;
-    TRY(emulator_trials_open(tuning->pool, (int)options->jobs, (uint64_t)options->seed, &emulator));
-    cktune_status status = run_threads(
-        tuning, (size_t)smaller(2 * options->jobs, (int64_t)tuning->progress.total), emulator);
-    emulator_trials_close(emulator);
-    return status;
-}
-
-static cktune_status run_measuring_threads(struct tuning *tuning)
-{
-    cktune_status status = supply_open(tuning, &tuning->supply);
-    if (status == CKTUNE_OK)
-        status = run_threads(tuning, tuning->workload->gpu_count, NULL);
-    supply_close(tuning->supply);
-    return status;
-}
-
-void tuning_run(struct tuning *tuning)
-{
-    tuning->progress = progress_start(stderr, tuning_count(tuning, TASK_WAITING), now_s());
-    if (tuning->progress.total == 0)
-        return;
-    for (size_t i = 0; i < tuning->task_count; i++)
-        if (tuning->tasks[i].state == TASK_WAITING)
-            tuning->waiting_weight += tuning->tasks[i].weight;
-
-    cktune_status status = tuning->basis == CKTUNE_MEASURED ? run_measuring_threads(tuning)
-                                                            : run_emulating_threads(tuning);
-    if (status != CKTUNE_OK)
-        tuning_warn(tuning, NULL);
 }

@@ -1,11 +1,14 @@
 /* One run of the tuner: its problems, and what the threads that tune them share.
  *
- *     tuning.c     hands out the problems, and watches for signals
- *     attempt.c    one problem's candidates and what is known of each
- *     estimated.c  chooses without a GPU
- *     measured.c   searches on a GPU, by the moves of hunt.c; finalists.c chooses there
- *     supply.c     keeps the cores compiling for those searches
- *     ledger.h     reads and writes the database */
+ *     tuning_open.c  makes the tasks, and finds those that are finished
+ *     tuning_run.c   starts the threads, and watches for signals
+ *     tuning.c       hands out the tasks
+ *     attempt.c      one problem's candidates and what is known of each
+ *     estimated.c    chooses without a GPU
+ *     measured.c     searches on a GPU, by the moves of hunt.c; finalists.c chooses there
+ *     supply.c       keeps the cores compiling for those searches
+ *     sibling.c      adds a kernel for the sizes just off the tuned ones
+ *     ledger.h       reads and writes the database */
 #pragma once
 
 #include "src/library/stored.h"

@@ -1,6 +1,7 @@
 /* Prepares a run, in an order that leaves nothing behind if the call is wrong. */
 #include "tuner/trial/trial.h"
 #include "tuner/tune/ledger.h"
+#include "tuner/tune/rough_time.h"
 #include "tuner/tune/trial_log.h"
 
 #include <signal.h>

@@ -20,6 +20,3 @@ struct workload {
  * workload_free(), after a failure too. */
 cktune_status workload_read(const struct options *options, int64_t turn, struct workload *out);
 void workload_free(struct workload *workload);
-
-/* About what a problem takes on a large GPU of any make: the same on every machine. */
-double rough_time_us(const cktune_problem *problem);

@@ -1,4 +1,4 @@
-/* From column major to row major, and the flags that the two bench programs share. */
+/* From column major to row major. */
 #include "tuner/lists/formats/blas.h"
 
 #include "src/problem_shape.h"
@@ -97,69 +97,4 @@ cktune_status read_transpose(const char *what, const char *text, bool *out)
         return bad_row("%s is \"%.40s\", not N or T", what, text);
     *out = *text != 'N' && *text != 'n';
     return CKTUNE_OK;
-}
-
-cktune_status bench_read_flags(struct reading *reading, char *text, const char *tool,
-                               const struct flag *table, size_t table_count, struct flags *flags)
-{
-    struct words words = words_of(text);
-    words_take(&words);
-    flags->count = 0;
-    if (!words.word || !strchr("-$", *words.word))
-        return CKTUNE_OK;
-    TRY(flags_read(reading, &words, tool, table, table_count, flags));
-    if (flags->count == 0)
-        reading_restart_line(reading);
-    if (flags->last[BENCH_YAML] || flags->last[BENCH_DATA]) {
-        reading_note(reading,
-                     "a line with --yaml or --data names no problem itself, and is skipped");
-        flags->count = 0;
-    }
-    return CKTUNE_OK;
-}
-
-cktune_status bench_read_signature(struct reading *reading, const struct flags *flags,
-                                   cktune_type precision, struct blas_call *call)
-{
-    TRY(flag_type(flags, BENCH_PRECISION, &precision));
-    cktune_type types[] = {precision, precision, precision, precision};
-    for (int i = 0; i < 4; i++) {
-        const char *text = flags->last[BENCH_A_TYPE + i];
-        const char *before = i > 0 ? flags->last[BENCH_A_TYPE + i - 1] : NULL;
-        if (text && before && strcmp(text, before) == 0)
-            types[i] = types[i - 1];
-        else
-            TRY(flag_type(flags, BENCH_A_TYPE + i, &types[i]));
-    }
-    call->types[BLAS_A] = types[0];
-    call->types[BLAS_B] = types[1];
-    call->types[BLAS_D] = types[3];
-    if (flags->last[BENCH_C_TYPE] && types[2] != types[3])
-        reading_note(reading, "--c_type is left out of the problem: in cktune C has D's type");
-    const char *compute = flags->last[BENCH_COMPUTE_TYPE];
-    if (compute && *compute == 'x')
-        reading_note(reading, TF32_NOTE);
-    else if (compute && (strstr(compute, "16") || *compute == 'h'))
-        reading_note(reading,
-                     "a 16-bit --compute_type is left out of the problem: cktune sums in fp32");
-
-    for (int i = 0; i < 2; i++)
-        TRY(read_transpose(flag_name(flags, BENCH_TRANSPOSE_A + i),
-                           flags->last[BENCH_TRANSPOSE_A + i], &call->transposed[i]));
-    TRY(flag_size(flags, BENCH_BATCH, &call->batch));
-    return flag_size(flags, BENCH_BATCH_COUNT, &call->batch);
-}
-
-cktune_status bench_read_sizes(const struct flags *flags, bool output_is_d, struct blas_call *call)
-{
-    cktune_group *sizes = &call->sizes;
-    int64_t *const places[] = {&sizes->m, &sizes->n, &sizes->k, &sizes->lda, &sizes->ldb};
-    for (int i = BENCH_M; i <= BENCH_LDB; i++)
-        TRY(flag_size(flags, i, places[i]));
-    TRY(flag_size(flags, output_is_d ? BENCH_LDD : BENCH_LDC, &sizes->ldd));
-    if (call->batch <= 1)
-        return CKTUNE_OK;
-    TRY(flag_size(flags, BENCH_STRIDE_A, &call->strides[BLAS_A]));
-    TRY(flag_size(flags, BENCH_STRIDE_B, &call->strides[BLAS_B]));
-    return flag_size(flags, output_is_d ? BENCH_STRIDE_D : BENCH_STRIDE_C, &call->strides[BLAS_D]);
 }

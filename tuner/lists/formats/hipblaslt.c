@@ -1,7 +1,7 @@
 /* The lines of hipblaslt-bench, which hipBLASLt logs for each call. */
 #include "src/numbers.h"
 #include "tuner/lists/format.h"
-#include "tuner/lists/formats/blas.h"
+#include "tuner/lists/formats/bench.h"
 
 #define TOOL "hipblaslt-bench"
 

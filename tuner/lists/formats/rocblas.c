@@ -1,7 +1,7 @@
 /* The lines of rocblas-bench, which rocBLAS logs for each call. */
 #include "src/numbers.h"
 #include "tuner/lists/format.h"
-#include "tuner/lists/formats/blas.h"
+#include "tuner/lists/formats/bench.h"
 
 #define TOOL "rocblas-bench"
 

@@ -1,7 +1,8 @@
-/* The lines that commands print on standard error. */
-#include "tuner/commands/commands.h"
+/* Notices, each printed whole even among threads. */
+#include "tuner/output/notice.h"
 
 #include <stdarg.h>
+#include <stdio.h>
 
 void notice(const char *format, ...)
 {
@@ -13,10 +14,4 @@ void notice(const char *format, ...)
     (void)fputc('\n', stderr);
     funlockfile(stderr);
     va_end(arguments);
-}
-
-enum exit_status complain(enum exit_status status)
-{
-    notice("%s", cktune_message());
-    return status;
 }

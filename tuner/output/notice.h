@@ -1,0 +1,5 @@
+/* What the program says beside its results. */
+#pragma once
+
+/* Prints a line on standard error, after the program's name. */
+__attribute__((format(printf, 1, 2))) void notice(const char *format, ...);
