@@ -33,7 +33,6 @@ typedef struct hip_properties device_properties;
     CALL(module_load,        hipModuleLoadData,            cuModuleLoadData,            (module_handle *, const void *)) \
     CALL(module_unload,      hipModuleUnload,              cuModuleUnload,              (module_handle)) \
     CALL(module_function,    hipModuleGetFunction,         cuModuleGetFunction,         (function_handle *, module_handle, const char *)) \
-    CALL(memory_info,        hipMemGetInfo,                cuMemGetInfo_v2,             (size_t *, size_t *)) \
     CALL(allocate,           hipMalloc,                    cuMemAlloc_v2,               (device_address *, size_t)) \
     CALL(release,            hipFree,                      cuMemFree_v2,                (device_address)) \
     CALL(fill,               hipMemsetD8Async,             cuMemsetD8Async,             (device_address, unsigned char, size_t, stream_handle)) \

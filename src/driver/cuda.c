@@ -110,15 +110,15 @@ static result_code encode(const struct runtime *runtime, const struct tensor_vie
                           : view->swizzle_bytes == 64 ? MAP_SWIZZLE_64
                           : view->swizzle_bytes == 32 ? MAP_SWIZZLE_32
                                                       : MAP_NO_SWIZZLE;
+    map_promotion promotion = view->long_fetches ? MAP_PROMOTE_256 : MAP_PROMOTE_128;
     if (view->im2col)
-        return runtime->cuda.encode_im2col(
-            map, type, (uint32_t)view->rank, (void *)view->base, size, stride_bytes + 1,
-            view->lower, view->upper, box[0], box[1], step, MAP_NO_INTERLEAVE, swizzle,
-            view->long_fetches ? MAP_PROMOTE_256 : MAP_PROMOTE_128, MAP_FILL_ZERO);
+        return runtime->cuda.encode_im2col(map, type, (uint32_t)view->rank, (void *)view->base,
+                                           size, stride_bytes + 1, view->lower, view->upper, box[0],
+                                           box[1], step, MAP_NO_INTERLEAVE, swizzle, promotion,
+                                           MAP_FILL_ZERO);
     return runtime->cuda.encode_tiled(map, type, (uint32_t)view->rank, (void *)view->base, size,
                                       stride_bytes + 1, box, step, MAP_NO_INTERLEAVE, swizzle,
-                                      view->long_fetches ? MAP_PROMOTE_256 : MAP_PROMOTE_128,
-                                      MAP_FILL_ZERO);
+                                      promotion, MAP_FILL_ZERO);
 }
 
 static cktune_status encode_tensor_map(const struct gpu_device *gpu, const struct tensor_view *view,

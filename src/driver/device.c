@@ -179,16 +179,6 @@ const struct gpu *driver_gpu(const struct device *device)
     return &((const struct gpu_device *)device)->gpu;
 }
 
-cktune_status driver_free_bytes(struct device *device, int64_t *bytes)
-{
-    struct gpu_device *gpu = as_gpu(device);
-    size_t unused = 0;
-    size_t total = 0;
-    TRY(ON_GPU(gpu, "ask for the free memory", gpu->runtime.memory_info(&unused, &total)));
-    *bytes = (int64_t)unused;
-    return CKTUNE_OK;
-}
-
 cktune_status driver_copy(struct device *device, void *to, const void *from, size_t bytes,
                           void *stream)
 {

@@ -30,8 +30,6 @@ cktune_status driver_open(int ordinal, struct device **out);
 
 const struct gpu *driver_gpu(const struct device *device);
 
-cktune_status driver_free_bytes(struct device *device, int64_t *bytes);
-
 /* Queues a copy within the device's memory. */
 cktune_status driver_copy(struct device *device, void *to, const void *from, size_t bytes,
                           void *stream);

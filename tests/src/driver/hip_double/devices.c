@@ -132,12 +132,6 @@ hipError_t hipDeviceSynchronize(void)
     return report(current_gpu()->fault);
 }
 
-hipError_t hipMemGetInfo(size_t *unused, size_t *total)
-{
-    *unused = *total = MEMORY_BYTES;
-    return hipSuccess;
-}
-
 hipError_t hipMalloc(void **pointer, size_t bytes)
 {
     struct device *device = current_gpu()->device;
