@@ -76,10 +76,8 @@ static cktune_status check_pointers(const struct call *call, const cktune_pointe
 {
     const struct signature *signature = &call->instance->signature;
     int alignment = instance_alignment_bytes(call->instance);
-    int input =
-        alignment > stored_bytes(signature->type) ? alignment : stored_bytes(signature->type);
-    int output = stored_bytes(signature->out_type);
-    output = alignment > output ? alignment : output;
+    int input = (int)larger(alignment, stored_bytes(signature->type));
+    int output = (int)larger(alignment, stored_bytes(signature->out_type));
     for (size_t i = 0; i < COUNT_OF(pointers->reserved); i++)
         if (pointers->reserved[i])
             return failure(CKTUNE_ERROR_ARGUMENT, "the reserved pointers must be null");
@@ -88,7 +86,7 @@ static cktune_status check_pointers(const struct call *call, const cktune_pointe
     TRY(check_pointer("D", pointers->d, output));
     if (call->buffers->beta != 0)
         TRY(check_pointer("C", pointers->c, output));
-    if (signature->epilogue % 2)
+    if (signature_has_bias(signature))
         TRY(check_pointer("the bias", pointers->bias, output));
     if (signature->scale && (sizes.k > 0 || signature->scale <= SCALE_ROW)) {
         TRY(check_pointer("A's scales", pointers->scale_a, signature->scale == SCALE_MX ? 1 : 4));
@@ -109,8 +107,7 @@ static cktune_status check_operands(const struct call *call)
     if (!problem->groups) {
         if (problem->operation == CKTUNE_GROUPED_GEMM)
             TRY(check_pointer("the groups' ends", buffers->group_ends, sizeof(int32_t)));
-        return check_pointers(call, &buffers->pointers,
-                              (cktune_group){problem->m, problem->n, problem->k});
+        return check_pointers(call, &buffers->pointers, problem_sizes(problem));
     }
     if (!buffers->groups)
         return failure(CKTUNE_ERROR_ARGUMENT, "the problem has groups, and the buffers have none");

@@ -45,6 +45,17 @@ cktune_status problem_from_key(const char *key, cktune_problem *problem);
 enum scale problem_scale(const cktune_problem *problem);
 void problem_set_scale(cktune_problem *problem, enum scale scale);
 
+/* The sizes of a GEMM that lists no groups. */
+static inline cktune_group problem_sizes(const cktune_problem *problem)
+{
+    return (cktune_group){problem->m,
+                          problem->n,
+                          problem->k,
+                          problem->a.leading_dimension,
+                          problem->b.leading_dimension,
+                          problem->d.leading_dimension};
+}
+
 /* Group `index` of problem->groups, with its leading dimensions explicit. */
 cktune_group problem_group(const cktune_problem *problem, int64_t index);
 

@@ -86,14 +86,7 @@ static void put_scale(struct writer *writer, const cktune_problem *problem, cktu
 static int64_t product_size(const cktune_problem *problem, int64_t index, enum problem_field field,
                             bool *packed)
 {
-    cktune_group group = {problem->m,
-                          problem->n,
-                          problem->k,
-                          problem->a.leading_dimension,
-                          problem->b.leading_dimension,
-                          problem->d.leading_dimension};
-    if (problem->groups)
-        group = problem_group(problem, index);
+    cktune_group group = problem->groups ? problem_group(problem, index) : problem_sizes(problem);
     switch (field) {
     case FIELD_LDA:
         *packed &= group.lda == matrix_lines(&problem->a, group.m, group.k).length;

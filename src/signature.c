@@ -44,15 +44,6 @@ cktune_layout signature_layout(const struct signature *signature, int operand)
     return signature->layout >> (2 - operand) & 1 ? CKTUNE_COLUMN_MAJOR : CKTUNE_ROW_MAJOR;
 }
 
-const struct instruction *find_instruction(const struct architecture *architecture, int32_t type,
-                                           int32_t rows)
-{
-    for (const struct instruction *row = architecture->instructions; row->name; row++)
-        if ((int32_t)row->type == type && (rows == 0 || row->m == rows))
-            return row;
-    return NULL;
-}
-
 static const char *output_flaw(const struct signature *signature)
 {
     int32_t type = signature->out_type;
@@ -60,7 +51,7 @@ static const char *output_flaw(const struct signature *signature)
         return NULL;
     if (type != CKTUNE_INT32 || signature->type != CKTUNE_INT8)
         return "the output must be fp32, fp16 or bf16, or int32 for int8";
-    if (signature->scale != SCALE_NONE || signature->epilogue / 2 > CKTUNE_RELU)
+    if (signature->scale != SCALE_NONE || signature_activation(signature) > CKTUNE_RELU)
         return "scales, gelu and silu need a float output";
     return NULL;
 }
@@ -133,7 +124,7 @@ void signature_define(const struct signature *signature, struct text *text)
         parameter_define(row, parameter_value(row, &holder), text);
     define_type(text, "INPUT_TYPE", signature->type);
     define_type(text, "OUTPUT_TYPE", signature->out_type);
-    text_define(text, "BIAS", signature->epilogue % 2);
-    text_define(text, "ACTIVATION", signature->epilogue / 2);
+    text_define(text, "BIAS", signature_has_bias(signature));
+    text_define(text, "ACTIVATION", signature_activation(signature));
     text_define(text, "CHANNELS_FIRST", signature->layout == LAYOUT_NCHW);
 }

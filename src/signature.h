@@ -14,12 +14,18 @@ static inline int stored_bytes(int32_t type)
                                                         : 1;
 }
 
+static inline bool signature_has_bias(const struct signature *signature)
+{
+    return signature->epilogue % 2;
+}
+
+static inline cktune_activation signature_activation(const struct signature *signature)
+{
+    return (cktune_activation)(signature->epilogue / 2);
+}
+
 /* The cktune_layout of A (0), B (1) or D (2). */
 cktune_layout signature_layout(const struct signature *signature, int operand);
-
-/* The architecture's instruction for a type with `rows` rows, or its first for 0; or NULL. */
-const struct instruction *find_instruction(const struct architecture *architecture, int32_t type,
-                                           int32_t rows);
 
 /* NULL if the signature has a meaning, and the architecture the instructions for it. */
 const char *signature_flaw(const struct signature *signature,

@@ -4,6 +4,7 @@
 
 #include "src/numbers.h"
 #include "src/problem.h"
+#include "src/text.h"
 
 #include <stdio.h>
 
@@ -158,12 +159,13 @@ static bool is_named(const char *given, const char *name)
     return length == strlen(name) && strncmp(given, name, length) == 0;
 }
 
-static bool has_type(const struct architecture *architecture, int32_t type)
+const struct instruction *find_instruction(const struct architecture *architecture, int32_t type,
+                                           int32_t rows)
 {
     for (const struct instruction *row = architecture->instructions; row->name; row++)
-        if ((int32_t)row->type == type)
-            return true;
-    return false;
+        if ((int32_t)row->type == type && (rows == 0 || row->m == rows))
+            return row;
+    return NULL;
 }
 
 /* The type as the architecture spells it: fp8 and bf8 have two dialects. */
@@ -177,15 +179,14 @@ static int32_t in_dialect(const struct architecture *architecture, int32_t type)
 }
 
 /* The names of the architectures that have the type, or of all for CKTUNE_TYPE_NONE. */
-static void list_names(int32_t type, char *text, size_t capacity)
+static void list_names(int32_t type, char *names, size_t capacity)
 {
-    size_t used = 0;
-    text[0] = '\0';
-    for (size_t i = 0; i < COUNT_OF(architectures) && used < capacity; i++) {
+    struct text text = {names, capacity};
+    names[0] = '\0';
+    for (size_t i = 0; i < COUNT_OF(architectures); i++) {
         const struct architecture *row = &architectures[i];
-        if (type == CKTUNE_TYPE_NONE || has_type(row, in_dialect(row, type)))
-            used +=
-                (size_t)snprintf(text + used, capacity - used, "%s%s", used ? ", " : "", row->name);
+        if (type == CKTUNE_TYPE_NONE || find_instruction(row, in_dialect(row, type), 0))
+            text_add(&text, "%s%s", names[0] ? ", " : "", row->name);
     }
 }
 
@@ -219,10 +220,10 @@ cktune_status target_make(const char *architecture, int compute_units, const cha
 
 static cktune_status check_type(const struct architecture *architecture, int32_t type)
 {
-    if (has_type(architecture, type))
+    if (find_instruction(architecture, type, 0))
         return CKTUNE_OK;
     int32_t own = in_dialect(architecture, type);
-    if (has_type(architecture, own))
+    if (find_instruction(architecture, own, 0))
         return failure(CKTUNE_ERROR_UNSUPPORTED,
                        "%s has the other fp8 dialect: it takes %s, not %s", architecture->name,
                        type_names[own], type_names[type]);

@@ -62,6 +62,10 @@ const struct architecture *architecture_at(size_t index);
 /* Takes suffixes, as in "gfx942:sramecc+:xnack-" and "sm_90a". The error lists the known names. */
 cktune_status architecture_find(const char *name, const struct architecture **out);
 
+/* The architecture's instruction for a type with `rows` rows, or its first for 0; or NULL. */
+const struct instruction *find_instruction(const struct architecture *architecture, int32_t type,
+                                           int32_t rows);
+
 /* The one routine that names a target, for the tuner and the library. `compute_units` of 0 means
  * the largest chip; `model` may be NULL. */
 cktune_status target_make(const char *architecture, int compute_units, const char *model,

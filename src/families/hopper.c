@@ -63,7 +63,7 @@ struct hopper_layout hopper_layout(const struct instance *instance)
     if (instance->reduction != REDUCTION_CLUSTER)
         layout.staging_bytes =
             by_tma && layout.bands * layout.wide > 64 ? 2 * CHUNK_BYTES : PATCHES_BYTES;
-    int factors = (signature->scale == SCALE_ROW) + (signature->epilogue % 2 && !swap);
+    int factors = (signature->scale == SCALE_ROW) + (signature_has_bias(signature) && !swap);
     layout.factor_bytes = by_tma ? 4 * factors * layout.wide : 0;
     return layout;
 }

@@ -172,7 +172,7 @@ double tiled_time_us(const struct instance *instance, const struct task *task,
         loop->stall_cycles / load.together;
 
     /* Between tiles a block stores its sums and refills its pipeline. */
-    bool smooth = instance->signature.epilogue / 2 > CKTUNE_RELU;
+    bool smooth = signature_activation(&instance->signature) > CKTUNE_RELU;
     double store_cycles = costs->tile_cycles + loop->store_cycles +
                           (smooth ? costs->activation_cycles * tiling->m * tiling->n : 0);
     double loop_cycles = load.steps * step_cycles;

@@ -104,12 +104,7 @@ void matrix_product(const struct instance *instance, const cktune_problem *probl
                     const struct tiling *tiling, struct product *out)
 {
     out->a = out->b = out->d = (struct side){.start_grain = MOST_GRAIN, .grain = MOST_GRAIN};
-    cktune_group sizes = {problem->m,
-                          problem->n,
-                          problem->k,
-                          problem->a.leading_dimension,
-                          problem->b.leading_dimension,
-                          problem->d.leading_dimension};
+    cktune_group sizes = problem_sizes(problem);
     if (!problem->groups)
         add_members(problem, tiling, sizes, problem->batch, out);
     for (int64_t i = 0; problem->groups && i < problem->group_count; i++)

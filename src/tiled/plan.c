@@ -101,9 +101,7 @@ static const char *operand_rejection(const struct instance *instance, const cktu
         return "more than 32 groups need groups=table";
     if (!problem->b.packing)
         return NULL;
-    bool fits = problem->groups ||
-                can_be_shuffled(problem, (cktune_group){problem->m, problem->n, problem->k,
-                                                        .ldb = problem->b.leading_dimension});
+    bool fits = problem->groups || can_be_shuffled(problem, problem_sizes(problem));
     for (int64_t i = 0; problem->groups && i < problem->group_count; i++)
         fits &= can_be_shuffled(problem, problem_group(problem, i));
     return fits ? NULL : "a shuffled B must be packed, in whole blocks of 16 columns by 16 bytes";
