@@ -53,10 +53,11 @@ struct instance {
 };
 
 /* A shape such as 256x256x64 or 2x4 is one parameter, with ten bits to an axis. */
+#define SHAPE_LIMIT 1023
 #define make_shape(m, n, k) ((m) << 20 | (n) << 10 | (k))
 #define shape_m(shape) ((shape) >> 20)
-#define shape_n(shape) ((shape) >> 10 & 1023)
-#define shape_k(shape) (1023 & (shape))
+#define shape_n(shape) ((shape) >> 10 & SHAPE_LIMIT)
+#define shape_k(shape) (SHAPE_LIMIT & (shape))
 
 struct signature problem_signature(const cktune_problem *problem);
 

@@ -6,8 +6,6 @@
 
 #include <inttypes.h>
 
-#define WORKSPACE_ALIGNMENT 256
-
 static const char *const entry_names[ENTRY_COUNT] = {
     "cktune_product", "cktune_reduce", "cktune_repack", "cktune_clear", "cktune_table"};
 

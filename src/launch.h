@@ -5,6 +5,8 @@
 #include "src/device.h"
 #include "src/instance.h"
 
+#define WORKSPACE_ALIGNMENT 256
+
 /* The kernels that a code object may hold. The first is always there, as "cktune_product". */
 enum entry { ENTRY_PRODUCT, ENTRY_REDUCE, ENTRY_REPACK, ENTRY_CLEAR, ENTRY_TABLE, ENTRY_COUNT };
 

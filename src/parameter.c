@@ -4,7 +4,6 @@
 #include "src/numbers.h"
 
 #define LARGEST_BYTES (INT64_C(1) << 31)
-#define LARGEST_AXIS 1023
 
 void offer(struct offers *offers, int64_t value)
 {
@@ -37,7 +36,7 @@ static bool read_shape(const char *at, int axes, int32_t *value)
     int32_t size[3] = {0};
     for (int axis = 0; axis < axes; axis++) {
         int64_t number = read_number(&at);
-        if (number < 1 || number > LARGEST_AXIS || *at++ != (axis + 1 < axes ? 'x' : '\0'))
+        if (number < 1 || number > SHAPE_LIMIT || *at++ != (axis + 1 < axes ? 'x' : '\0'))
             return false;
         size[axis] = (int32_t)number;
     }

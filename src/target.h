@@ -20,6 +20,9 @@ struct instruction {
 /* wgmma's rate on one compute unit, times the bytes of an element. It takes 8 and 16 bits. */
 #define WGMMA_FLOPS_PER_CYCLE_AND_BYTE 8192
 
+/* The shared memory that NVIDIA's driver takes for each block, beside the kernel's own. */
+#define NVIDIA_RESERVED_BYTES 1024
+
 struct architecture {
     const char *name;          /* "gfx950", "sm_90" */
     const char *compiler_name; /* "gfx950", "sm_90a" */

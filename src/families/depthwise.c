@@ -73,8 +73,8 @@ static int64_t on_axis(const cktune_convolution *convolution, const int64_t *val
 
 static int32_t geometry(const cktune_convolution *convolution, const int64_t *values)
 {
-    return make_shape((int32_t)smaller(on_axis(convolution, values, DOWN, 1), 1023),
-                      (int32_t)smaller(on_axis(convolution, values, ACROSS, 1), 1023), 0);
+    return make_shape((int32_t)smaller(on_axis(convolution, values, DOWN, 1), SHAPE_LIMIT),
+                      (int32_t)smaller(on_axis(convolution, values, ACROSS, 1), SHAPE_LIMIT), 0);
 }
 
 static const char *signature_misfit(const struct signature *signature)
@@ -239,7 +239,7 @@ static const char *rejection(const struct instance *instance, const struct task 
     for (int axis = 0; axis < convolution->rank; axis++) {
         padded_pixels *= (double)(convolution->input[axis] + convolution->pad[axis] +
                                   convolution->pad_right[axis]);
-        if (larger(convolution->stride[axis], convolution->dilation[axis]) >= 1023)
+        if (larger(convolution->stride[axis], convolution->dilation[axis]) >= SHAPE_LIMIT)
             return "the stride or the dilation is too long";
     }
     if (padded_pixels >= 0x1p30 || padded_pixels * (double)convolution->groups >= 0x1p36 ||

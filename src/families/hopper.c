@@ -13,8 +13,7 @@ enum {
     OTHER_REGISTERS = 36,
     EVEN_REGISTERS = 168, /* that each thread has when two consumers and the producer share alike */
     CONSUMER_REGISTERS = 232,
-    PRODUCER_REGISTERS = 40,
-    MOST_CLUSTER_BLOCKS = 16
+    PRODUCER_REGISTERS = 40
 };
 
 int hopper_box_lines(const struct instance *instance, bool is_a, bool k_major)
@@ -77,17 +76,18 @@ static bool moves_registers(const struct instance *instance, const struct hopper
 struct tiling hopper_tiling(const struct instance *instance,
                             const struct architecture *architecture)
 {
-    enum { RESERVED_BYTES = 1024, SCHEDULERS = 4, MOST_RESIDENT = 2 };
+    enum { SCHEDULERS = 4, MOST_RESIDENT = 2 };
     struct hopper_layout layout = hopper_layout(instance);
     int consumers = instance->own[HOPPER_CONSUMERS];
     int stages = instance->own[HOPPER_STAGES];
     int threads = consumers * WARPGROUP + (moves_registers(instance, &layout) ? WARPGROUP : 32);
-    int shared = stages * (layout.stage_bytes + 16) + 16 +
+    int shared = stages * (layout.stage_bytes + BARRIER_PAIR_BYTES) + BARRIER_PAIR_BYTES +
                  consumers * (layout.staging_bytes + layout.factor_bytes);
     int64_t scheduler_warps = divide_up(MOST_RESIDENT * threads / 32, SCHEDULERS);
-    bool two_fit = MOST_RESIDENT * (shared + RESERVED_BYTES) <= architecture->unit_shared_bytes &&
-                   round_up(layout.registers + 16, 8) * 32 * scheduler_warps <=
-                       architecture->unit_registers / SCHEDULERS;
+    bool two_fit =
+        MOST_RESIDENT * (shared + NVIDIA_RESERVED_BYTES) <= architecture->unit_shared_bytes &&
+        round_up(layout.registers + 16, 8) * 32 * scheduler_warps <=
+            architecture->unit_registers / SCHEDULERS;
     bool weight = instance->signature.operation == CKTUNE_CONV_BWD_WEIGHT;
     return (struct tiling){.m = shape_m(instance->tile),
                            .n = shape_n(instance->tile),
@@ -178,7 +178,7 @@ static const char *role_flaw(const struct instance *instance, const struct hoppe
     if (reduction != REDUCTION_CLUSTER)
         return NULL;
     if (instance->own[HOPPER_CLUSTER] != make_shape(1, 1, 0) || instance->persistent ||
-        instance->scheduler == SCHEDULER_INTERWAVE || instance->split_k > MOST_CLUSTER_BLOCKS)
+        instance->scheduler == SCHEDULER_INTERWAVE || instance->split_k > MOST_CLUSTER_SPLITS)
         return "a cluster that splits k has up to 16 blocks, which share no operand and take one "
                "tile";
     int outer = layout->majors.d ? shape_m(instance->tile) : shape_n(instance->tile);

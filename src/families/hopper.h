@@ -17,6 +17,12 @@ enum {
 /* Tiles are made of lines of this length. */
 #define LINE_BYTES 128
 
+/* Two mbarriers: each stage has such a pair, and so have the consumers' turns. */
+#define BARRIER_PAIR_BYTES 16
+
+/* Of k, among the blocks of one cluster. */
+#define MOST_CLUSTER_SPLITS 16
+
 extern const struct parameter hopper_parameters[];
 
 /* What follows from an instance's parameters; see kernel_src/hopper/layout.h. */

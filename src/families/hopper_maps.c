@@ -67,11 +67,6 @@ static struct tensor_view matrix_view(struct operand operand, int bytes, int64_t
     return stack_view(stack, bytes, LINE_BYTES / bytes, operand.box_lines);
 }
 
-static bool has_taps(const struct instance *instance)
-{
-    return instance->specialization == CONV_DEFAULT;
-}
-
 static bool gathers(const struct instance *instance)
 {
     return has_taps(instance) || (instance->specialization == CONV_FILTER1X1PAD0 &&

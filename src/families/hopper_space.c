@@ -161,7 +161,7 @@ static void offer_splits(const struct instance *so_far, const struct task *task,
         if (small || split * product.tiles <= units)
             offer(out, split);
         /* Clusters of a power of two leave the fewest units idle. */
-        for (int32_t power = 2; power <= 16; power *= 2)
+        for (int32_t power = 2; power <= MOST_CLUSTER_SPLITS; power *= 2)
             if (power < split && split < 2 * power)
                 offer(out, power);
     }
@@ -171,7 +171,7 @@ static void offer_reductions(const struct instance *so_far, const struct task *t
                              struct offers *out)
 {
     (void)task;
-    if (so_far->split_k > 1 && so_far->split_k <= 16)
+    if (so_far->split_k > 1 && so_far->split_k <= MOST_CLUSTER_SPLITS)
         offer(out, REDUCTION_CLUSTER);
     if (so_far->split_k == 1 || so_far->split_k > 2)
         offer(out, so_far->split_k > 1 ? REDUCTION_PASS : REDUCTION_NONE);
@@ -206,12 +206,12 @@ static void offer_stores(const struct instance *so_far, const struct task *task,
 /* As many as fit, and as many as leave room for a second block: of this kernel or the next. */
 static void offer_stages(const struct instance *so_far, const struct task *task, struct offers *out)
 {
-    enum { MOST_STAGES = 12, RESERVED_BYTES = 1024 };
+    enum { MOST_STAGES = 12 };
     const struct architecture *architecture = task->target->architecture;
     struct instance ringless = *so_far;
     ringless.own[HOPPER_STAGES] = 0;
-    int rest = hopper_tiling(&ringless, architecture).shared_bytes + RESERVED_BYTES;
-    int stage_bytes = hopper_layout(so_far).stage_bytes + 16;
+    int rest = hopper_tiling(&ringless, architecture).shared_bytes + NVIDIA_RESERVED_BYTES;
+    int stage_bytes = hopper_layout(so_far).stage_bytes + BARRIER_PAIR_BYTES;
     int64_t whole = smaller((architecture->unit_shared_bytes - rest) / stage_bytes, MOST_STAGES);
     int64_t half = smaller((architecture->unit_shared_bytes / 2 - rest) / stage_bytes, MOST_STAGES);
     offer(out, larger(whole, 2));

@@ -132,8 +132,8 @@ static int register_limit(const struct layout *layout, const struct architecture
 static int64_t resident_blocks(const struct layout *layout, const struct architecture *architecture,
                                int64_t shared, int64_t registers)
 {
-    enum { MOST_RESIDENT = 8, RESERVED_BYTES = 1024, REGISTER_GRAIN = 8 };
-    int64_t reserved = architecture->vendor == VENDOR_NVIDIA ? RESERVED_BYTES : 0;
+    enum { MOST_RESIDENT = 8, REGISTER_GRAIN = 8 };
+    int64_t reserved = architecture->vendor == VENDOR_NVIDIA ? NVIDIA_RESERVED_BYTES : 0;
     int64_t threads = smaller(architecture->unit_registers / round_up(registers, REGISTER_GRAIN),
                               architecture->unit_threads);
     int64_t blocks =
@@ -349,6 +349,18 @@ static double matrix_cycles(const struct instance *instance, const struct layout
     return cycles * (layout->instruction->n == 32 ? 1.08 : 1);
 }
 
+/* The address arithmetic that one load takes, in units of the model's `check_cycles`. */
+static int load_checks(const struct instance *instance)
+{
+    int checks = (instance->padding & PAD_K ? 1 : 0) + (instance->own[PORTABLE_WIDE] ? 2 : 0);
+    if (!instance->signature.rank || instance->specialization == CONV_FILTER1X1STRIDE1PAD0)
+        return checks;
+    if (instance->masks || instance->strip)
+        return checks + 1;
+    checks += tiled_majors(instance, false).a ? 4 : 8;
+    return checks + (instance->specialization == CONV_ODDC ? 4 : 0);
+}
+
 static double time_us(const struct instance *instance, const struct task *task)
 {
     const struct architecture *architecture = task->target->architecture;
@@ -368,13 +380,6 @@ static double time_us(const struct instance *instance, const struct task *task)
                         (is_fma(layout.instruction) ? 2.0 : 4.0) * architecture->wave_lanes;
     double shared_cycles =
         (read_bytes + loads * VECTOR_BYTES * (direct ? 1 : 1.5)) / (4 * architecture->shared_banks);
-    double checks =
-        (instance->padding & PAD_K ? 1 : 0) + (instance->own[PORTABLE_WIDE] ? 2 : 0) +
-        (!instance->signature.rank || instance->specialization == CONV_FILTER1X1STRIDE1PAD0 ? 0
-         : instance->masks || instance->strip                                               ? 1
-         : tiled_majors(instance, false).a                                                  ? 4
-                                                                                            : 8) +
-        (instance->specialization == CONV_ODDC ? 4 : 0);
     int stages = instance->own[PORTABLE_STAGES];
     /* On AMD a transposing read waits for every direct load. */
     if (architecture->vendor == VENDOR_AMD && reads_direct_loads_transposed(instance))
@@ -383,7 +388,7 @@ static double time_us(const struct instance *instance, const struct task *task)
         .matrix_cycles = matrix_cycles(instance, &layout, tiling, costs),
         .shared_cycles = shared_cycles,
         .stall_cycles = costs->exposed_weight * exposed_share(instance, &layout) * shared_cycles +
-                        costs->step_cycles + costs->check_cycles * loads * checks +
+                        costs->step_cycles + costs->check_cycles * loads * load_checks(instance) +
                         (plan.product.taps > 1 ? costs->gather_cycles * layout.waves / 4 : 0),
         .steps_in_flight = direct                              ? stages - 0.5
                            : instance->pipeline == PIPELINE_V2 ? stages

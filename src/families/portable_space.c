@@ -47,7 +47,7 @@ static void offer_tiles(const struct instance *so_far, const struct task *task, 
     int most_area = architecture->unit_registers / 2;
     most_area = (int)smaller(most_area, architecture->wave_lanes == 64 ? 256 * 256 : 256 * 128);
     struct product product = product_so_far(so_far, task, make_shape(16, 16, 16));
-    int narrow_vectors = smaller(product.a.grain, product.b.grain) * bytes < 8;
+    bool narrow_vectors = smaller(product.a.grain, product.b.grain) * bytes < 8;
     if (narrow_vectors || so_far->signature.scale == SCALE_BLOCK)
         most_area /= narrow_vectors ? 4 : 2;
 
@@ -142,33 +142,37 @@ static int32_t squarest_waves(int32_t tile, const struct instruction *instructio
 
 static void offer_waves(const struct instance *so_far, const struct task *task, struct offers *out)
 {
+    enum { MOST_SUMS = 128 };
     const struct instruction *instruction = instruction_of(so_far, task);
     int lanes = task->target->architecture->wave_lanes;
     int area = shape_m(so_far->tile) * shape_n(so_far->tile);
-    int most_sums = 128;
+
     for (int count = 8; count >= 1 && (count >= 4 || out->count == 0); count /= 2) {
         int32_t waves = squarest_waves(so_far->tile, instruction, count);
         int sums = area / count / lanes;
         if (waves && (count == 8 ? sums >= (so_far->signature.rank ? 64 : 32)
-                                 : sums <= most_sums || out->count == 0))
+                                 : sums <= MOST_SUMS || out->count == 0))
             offer(out, waves);
     }
     if (out->count == 0)
         offer(out, make_shape(1, 1, 0));
 }
 
+static int64_t widest_vector(const struct instance *so_far, int64_t grain)
+{
+    return larger(smaller(grain, VECTOR_BYTES / stored_bytes(so_far->signature.type)), 1);
+}
+
 static void offer_vectors_a(const struct instance *so_far, const struct task *task,
                             struct offers *out)
 {
-    int64_t grain = product_so_far(so_far, task, so_far->tile).a.grain;
-    offer(out, larger(smaller(grain, VECTOR_BYTES / stored_bytes(so_far->signature.type)), 1));
+    offer(out, widest_vector(so_far, product_so_far(so_far, task, so_far->tile).a.grain));
 }
 
 static void offer_vectors_b(const struct instance *so_far, const struct task *task,
                             struct offers *out)
 {
-    int64_t grain = product_so_far(so_far, task, so_far->tile).b.grain;
-    offer(out, larger(smaller(grain, VECTOR_BYTES / stored_bytes(so_far->signature.type)), 1));
+    offer(out, widest_vector(so_far, product_so_far(so_far, task, so_far->tile).b.grain));
 }
 
 static void offer_offsets(const struct instance *so_far, const struct task *task,

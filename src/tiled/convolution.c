@@ -3,7 +3,6 @@
 #include "src/numbers.h"
 #include "src/tiled/geometry.h"
 
-#define MOST_GRAIN 16
 #define LARGEST_TENSOR_BYTES (INT64_C(1) << 31)
 
 /* `count` matrices of `lines` by `channels`, with channels last or first. */
@@ -216,11 +215,6 @@ static void cut_batch(const struct instance *instance, const cktune_problem *pro
             ((double)before_last + walked_reach(instance, problem) * (double)gathered->ld) * bytes >
             (double)limit;
     }
-}
-
-static bool has_taps(const struct instance *instance)
-{
-    return instance->specialization == CONV_DEFAULT || instance->specialization == CONV_ODDC;
 }
 
 static int32_t ragged_pixels(const cktune_problem *problem, const struct product *product,

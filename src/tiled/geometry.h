@@ -13,6 +13,12 @@ struct geometry {
     int64_t folded_pixel, folded_row;
 };
 
+/* The 1x1 specializations walk no taps. */
+static inline bool has_taps(const struct instance *instance)
+{
+    return instance->specialization == CONV_DEFAULT || instance->specialization == CONV_ODDC;
+}
+
 struct geometry measure_geometry(const struct instance *instance, const cktune_problem *problem);
 
 /* The taps along the innermost axis that can share one load; 1 if none can. */

@@ -3,8 +3,6 @@
 #include "src/problem_shape.h"
 #include "src/tiled/tiled.h"
 
-#define MOST_GRAIN 16
-
 /* One operand of one kind of member. */
 struct matrix {
     const cktune_operand *operand;

@@ -3,7 +3,6 @@
 #include "src/numbers.h"
 #include "src/tiled/tiled.h"
 
-#define WORKSPACE_GRAIN 256
 #define LARGEST_COUNT (INT32_MAX - 65536) /* kernels look a little past the ends */
 
 int64_t usable_units(const struct target *target, int64_t cluster_blocks)
@@ -191,7 +190,7 @@ static int64_t most_threads(const struct instance *instance, const struct plan *
 
 static struct span reserve(struct plan *plan, int64_t bytes)
 {
-    struct span span = {plan->workspace_bytes, round_up(bytes, WORKSPACE_GRAIN)};
+    struct span span = {plan->workspace_bytes, round_up(bytes, WORKSPACE_ALIGNMENT)};
     plan->workspace_bytes += span.bytes;
     return span;
 }

@@ -24,11 +24,13 @@ struct tiling {
     int32_t promised_resident; /* that the compiler must leave registers for */
 };
 
+#define MOST_GRAIN 16
+
 /* How the main kernel finds an operand, after any repacking. */
 struct side {
     int64_t ld, stride, image; /* to the next line, member and image */
-    int32_t start_grain;       /* the power of two, up to 16, that divides where each line starts */
-    int32_t grain;             /* and where it ends */
+    int32_t start_grain;       /* the power of two, up to MOST_GRAIN, that divides a line's start */
+    int32_t grain;             /* and its end too */
     double bytes;              /* that are distinct */
     struct repack_job job;     /* with no pointers; of no blocks unless it is repacked */
 };
