@@ -14,6 +14,9 @@ struct request {
     struct position position;
 };
 
+/* Checks them, and fills in their defaults. It needs no lock. */
+cktune_status constraints_normalize(cktune_constraints *limits);
+
 /* Whether an instance that solves the problem keeps within the constraints. */
 bool request_allows(const struct request *request, const struct instance *instance,
                     int32_t verified);

@@ -1,5 +1,6 @@
 /* Finds and opens the layers: the caller's, $CKTUNE_DB, then the prebuilt ones. */
 #include "src/library/databases.h"
+#include "src/numbers.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -93,7 +94,7 @@ static cktune_status add_prebuilt(cktune_databases *databases)
                                       {base, "/../share/cktune"},
                                       {CKTUNE_DATA_FOLDER, "/cktune"},
                                       {"/usr", "/share/cktune"}};
-    for (size_t i = 0; i < sizeof folders / sizeof folders[0] && databases->count == before; i++)
+    for (size_t i = 0; i < COUNT_OF(folders) && databases->count == before; i++)
         if (folders[i][0])
             TRY(add_folder(databases, folders[i][0], folders[i][1]));
     return CKTUNE_OK;

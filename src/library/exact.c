@@ -3,22 +3,6 @@
 #include "src/library/stored.h"
 #include "src/library/survey.h"
 
-bool request_allows(const struct request *request, const struct instance *instance,
-                    int32_t verified)
-{
-    const cktune_constraints *limits = &request->constraints;
-    const struct target *target = &request->binding->target;
-    if (verified < limits->least_verified ||
-        instance_alignment_bytes(instance) > limits->alignment_bytes)
-        return false;
-    if (limits->determinism &&
-        instance_traits(instance, target->architecture).determinism < limits->determinism)
-        return false;
-    return !limits->limit_workspace ||
-           launch_needs(instance, &request->problem, target).workspace_bytes <=
-               limits->workspace_bytes;
-}
-
 struct reading {
     const struct request *request;
     struct shelf *shelf;

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <xxhash.h>
 
-#define DEFAULT_ALIGNMENT_BYTES 16
 #define MOST_HASHED_GROUPS (1 << 24)
 
 static void mix(struct cache_key *key, const void *bytes, size_t count, uint64_t part)
@@ -30,24 +29,6 @@ static struct cache_key key_of(const cktune_problem *problem, const cktune_const
     if (constraints)
         mix(&key, constraints, sizeof *constraints, 3);
     return key;
-}
-
-static cktune_status check_constraints(cktune_constraints *limits)
-{
-    if (!limits->alignment_bytes)
-        limits->alignment_bytes = DEFAULT_ALIGNMENT_BYTES;
-    if (limits->alignment_bytes < 0 || (limits->alignment_bytes & (limits->alignment_bytes - 1)))
-        return failure(CKTUNE_ERROR_ARGUMENT, "alignment_bytes is %d, not a power of two",
-                       limits->alignment_bytes);
-    if (limits->limit_workspace && limits->workspace_bytes < 0)
-        return failure(CKTUNE_ERROR_ARGUMENT, "the limit on workspace_bytes is negative");
-    const char *wrong = (uint32_t)limits->determinism > CKTUNE_RUN_TO_RUN     ? "determinism"
-                        : (uint32_t)limits->least_match > CKTUNE_MATCH_EXACT  ? "least_match"
-                        : (uint32_t)limits->least_verified > CKTUNE_ON_DEVICE ? "least_verified"
-                        : limits->reserved                                    ? "reserved"
-                                                                              : NULL;
-    return wrong ? failure(CKTUNE_ERROR_ARGUMENT, "the constraint %s has an unknown value", wrong)
-                 : CKTUNE_OK;
 }
 
 static cktune_status choose(const struct request *request, struct answer *answer)
@@ -105,7 +86,7 @@ look_further(cktune_binding *binding, const cktune_problem *problem,
     struct request request = {binding};
     if (constraints)
         request.constraints = *constraints;
-    TRY(check_constraints(&request.constraints));
+    TRY(constraints_normalize(&request.constraints));
     TRY(problem_normalize(problem, &request.problem));
     TRY(architecture_check_types(binding->target.architecture, &request.problem));
     struct signature signature = problem_signature(&request.problem);
