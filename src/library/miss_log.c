@@ -68,7 +68,7 @@ cktune_status miss_log_add(struct miss_log *log, const cktune_problem *problem, 
         return out_of_memory();
     print_cells(problem, log->spare->cells, bytes);
     *out = log->spare;
-    log->spare = NULL;
+    log->spare = log->spare->next_spare;
     return CKTUNE_OK;
 }
 
@@ -131,6 +131,7 @@ void miss_log_retire(struct miss_log *log, struct miss *miss)
     append(log->file, miss, miss->next);
     free(miss->cells);
     miss->cells = NULL;
+    miss->next_spare = log->spare;
     log->spare = miss;
 }
 

@@ -10,13 +10,13 @@
 struct miss {
     _Atomic int64_t calls;
     char *cells; /* its row, up to the count */
-    struct miss *next;
+    struct miss *next, *next_spare;
 };
 
 struct miss_log {
     int file; /* -1 if there is no log */
     struct miss *first, *last;
-    struct miss *spare;
+    struct miss *spare; /* the retired ones, which stay among the rest with no cells */
 };
 
 cktune_status miss_log_open(struct miss_log *log);

@@ -1,5 +1,6 @@
 /* The list of the problems that had no exact match. */
 #include "src/library/cache.h"
+#include "src/library/miss_log.h"
 #include "tests/support/stock.h"
 #include "tuner/lists/lists.h"
 
@@ -123,6 +124,30 @@ static void a_miss_that_the_cache_forgets_is_still_logged(void **state)
     assert_logged(path, CACHE_MOST_ENTRIES + 1000, 1);
 }
 
+/* An exact match can push a miss out of the cache too, so several may retire in a row. */
+static void every_retired_miss_is_used_again(void **state)
+{
+    (void)state;
+    char path[PATH_MAX];
+    struct miss_log log;
+    struct miss *misses[3];
+    cktune_problem problem = gemm_of(3, 5, 7);
+    scratch_path("reused.csv", path);
+    setenv("CKTUNE_MISS_LOG", path, 1);
+    assert_ok(miss_log_open(&log));
+    for (int round = 0; round < 4; round++) {
+        for (size_t i = 0; i < COUNT_OF(misses); i++)
+            assert_ok(miss_log_add(&log, &problem, &misses[i]));
+        for (size_t i = 0; i < COUNT_OF(misses); i++)
+            miss_log_retire(&log, misses[i]);
+    }
+    size_t held = 0;
+    for (const struct miss *miss = log.first; miss; miss = miss->next)
+        held++;
+    assert_int_equal(held, COUNT_OF(misses));
+    miss_log_close(&log);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -130,6 +155,7 @@ int main(void)
         cmocka_unit_test(misses_are_written_at_close_as_a_list_and_runs_add_to_it),
         cmocka_unit_test(many_processes_share_one_log),
         cmocka_unit_test(a_miss_that_the_cache_forgets_is_still_logged),
+        cmocka_unit_test(every_retired_miss_is_used_again),
     };
     return cmocka_run_group_tests(tests, stock_database, NULL);
 }
