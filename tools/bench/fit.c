@@ -6,6 +6,7 @@
 #include "src/model.h"
 #include "src/numbers.h"
 #include "src/space.h"
+#include "src/text.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -117,9 +118,12 @@ static cktune_status read_times(struct data *data)
         for (size_t i = 0; i < COUNT_OF(cells); i++)
             if (!(cells[i] = strsep(&rest, "\t")))
                 return failure(CKTUNE_ERROR_ARGUMENT, "a line has fewer than five cells");
-        if (strcmp(cells[2], last) != 0)
+        /* One problem on another count of compute units is another case. */
+        char name[sizeof line];
+        text_add(&(struct text){name, sizeof name}, "%s %s %s", cells[0], cells[1], cells[2]);
+        if (strcmp(name, last) != 0)
             TRY(open_case(data, cells));
-        (void)snprintf(last, sizeof last, "%s", cells[2]);
+        memcpy(last, name, strlen(name) + 1);
         TRY(add_point(data, cells[3], strtod(cells[4], NULL)));
     }
     return data->case_count ? CKTUNE_OK : failure(CKTUNE_ERROR_ARGUMENT, "there are no times");
