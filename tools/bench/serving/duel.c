@@ -2,6 +2,7 @@
  * With no GPU the cost model stands in, and the output says so. See tools/bench/unseen. */
 #include "src/library/served.h"
 #include "src/model.h"
+#include "src/numbers.h"
 #include "tuner/commands/commands.h"
 #include "tuner/output/results.h"
 #include "tuner/trial/trial.h"
@@ -116,12 +117,11 @@ static cktune_status hold(const struct options *options, struct duel *duel)
     if (!duel->speeds)
         return out_of_memory();
     struct table *table;
-    TRY(problem_table_open(stdout, FORMAT_CSV, columns, sizeof columns / sizeof columns[0],
-                           &table));
+    TRY(problem_table_open(stdout, FORMAT_CSV, columns, COUNT_OF(columns), &table));
     for (size_t i = 0; i < list->count; i++)
         duel->speeds[i] = compare(duel, &list->items[i], table);
     TRY(table_close(table));
-    for (size_t i = 0; i < sizeof groups / sizeof groups[0]; i++)
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
         summarize(duel, groups[i]);
     return CKTUNE_OK;
 }

@@ -12,6 +12,7 @@ from cktune.pytorch.operators import TYPE_NAMES, activate
 DTYPES = {name: dtype for dtype, name in TYPE_NAMES.items()}
 
 Call = Callable[[], torch.Tensor]
+Fill = Callable[[int, torch.dtype], torch.Tensor]
 
 
 @dataclass

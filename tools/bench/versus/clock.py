@@ -7,9 +7,7 @@ import torch
 
 LEAST_ROUNDS = 4
 MOST_ROUNDS = 100
-REST_SHARE = (
-    3  # of a graph's time: a card that works a quarter of the time is not at its power limit
-)
+REST_SHARE = 3  # of a graph's time: a card that rests this long is not at its power limit
 FIRST_REST_US = 50_000
 CYCLES_PER_US = 2000
 AMD_LAST_LEVEL_BYTES = 256 << 20  # the Infinity Cache, which PyTorch does not report

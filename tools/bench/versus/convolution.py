@@ -9,8 +9,7 @@ import torch
 from cktune import Row
 from cktune.pytorch.convolutions import ROLES
 
-from .case import Call, Case, Operands
-from .gemm import Fill
+from .case import Call, Case, Fill, Operands
 
 
 class Convolution(Case):

@@ -1,17 +1,15 @@
 """GEMMs: plain, batched and grouped."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 
 import torch
 
 from cktune import Buffers, Pointers, Row
 
-from .case import Call, Case, Operands
+from .case import Call, Case, Fill, Operands
 
 BLOCK = 128
-
-Fill = Callable[[int, torch.dtype], torch.Tensor]
 
 
 def matrices(

@@ -1,6 +1,6 @@
 """Records, tunes and switches whole models, and times their steps beside PyTorch's.
 
-The two copies of a model run in turns in one process, each as a graph and then eagerly. `ratio` is
+The two copies of a model run in turns in one process, each eagerly and then as a graph. `ratio` is
 PyTorch's time over ours. The output and each parameter's gradient are compared by norm with a step
 in fp32; `error` is the largest, and a model fails if one of ours is more than twice PyTorch's. The
 exit status is 1 if a model failed, and 2 for a wrong call.
