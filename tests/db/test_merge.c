@@ -61,8 +61,7 @@ static void neither_order_nor_grouping_nor_repeats_matter(void **state)
             make_database((char[]){*name, 0}, records, COUNT_OF(records));
         }
         merge("CB");
-        struct outcome copied = run("cp merged D");
-        outcome_free(&copied);
+        assert_run("cp merged D", 0, "", "");
         merge("ABC");
         char *expected = database_text("merged");
         assert_contains(expected, "winner");

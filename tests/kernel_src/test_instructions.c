@@ -28,11 +28,7 @@ static struct compiled compiled_with(const char *key, const char *settings)
 static char *instructions_with(const char *key, const char *settings)
 {
     struct compiled compiled = compiled_with(key, settings);
-    char path[PATH_MAX];
-    scratch_path("kernel", path);
-    FILE *file = fopen(path, "we");
-    assert_int_equal(fwrite(compiled.code, 1, compiled.bytes, file), compiled.bytes);
-    assert_int_equal(fclose(file), 0);
+    write_bytes("kernel", compiled.code, compiled.bytes);
     compiled_free(&compiled);
     struct outcome outcome =
         run("$(command -v llvm-objdump-22 || echo llvm-objdump) "

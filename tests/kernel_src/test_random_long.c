@@ -1,7 +1,7 @@
 /* Random problems on random instances. $CKTUNE_TEST_SEED and $CKTUNE_TEST_DRAWS take it further. */
 #include "src/space.h"
 #include "tests/support/emulate.h"
-#include "tuner/random.h"
+#include "tests/support/lists.h"
 
 #include <stdlib.h>
 
@@ -9,11 +9,6 @@
 
 #define ONE_OF(random, ...) \
     ((const int[]){__VA_ARGS__}[random_below(random, COUNT_OF(((const int[]){__VA_ARGS__})))])
-
-static int between(struct random *random, int least, int most)
-{
-    return least + (int)random_below(random, (uint32_t)(most - least + 1));
-}
 
 static void draw_axis(struct random *random, bool pointwise, int axis, cktune_convolution *shape)
 {

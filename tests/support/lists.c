@@ -38,11 +38,9 @@ void check_list(const struct list_case *list_case)
 {
     char path[PATH_MAX], *said = NULL;
     size_t length = list_case->bytes ? list_case->bytes : strlen(list_case->text);
-    scratch_path(list_case->file ? list_case->file : "list", path);
-    FILE *file = fopen(path, "wb");
-    assert_non_null(file);
-    assert_int_equal(fwrite(list_case->text, 1, length, file), length);
-    assert_int_equal(fclose(file), 0);
+    const char *name = list_case->file ? list_case->file : "list";
+    scratch_path(name, path);
+    write_bytes(name, list_case->text, length);
 
     struct list_options options = list_case->options;
     options.messages = open_memstream(&said, &length);
@@ -63,7 +61,7 @@ void check_list(const struct list_case *list_case)
     list_free(&list);
 }
 
-static int32_t between(struct random *random, int32_t least, int32_t most)
+int32_t between(struct random *random, int32_t least, int32_t most)
 {
     return least + (int32_t)random_below(random, (uint32_t)(most - least + 1));
 }

@@ -30,5 +30,8 @@ void check_list(const struct list_case *list_case);
 /* The caller frees the result. */
 char *key_of(const cktune_problem *problem);
 
+/* Uniform, with both ends included. */
+int32_t between(struct random *random, int32_t least, int32_t most);
+
 /* Any problem that a list can hold, in normal form. Release it with problem_free(). */
 cktune_problem random_problem(struct random *random);

@@ -3,7 +3,6 @@
 #include "tuner/upkeep/text.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 struct db_record plain_record(const char *problem, const char *instance, double time_us)
@@ -69,27 +68,4 @@ void assert_query(const char *name, const char *sql, const char *expected)
     assert_string_equal(outcome.err, "");
     assert_string_equal(outcome.out, expected);
     outcome_free(&outcome);
-}
-
-void *read_bytes(const char *name, size_t *count)
-{
-    char path[PATH_MAX];
-    struct stat status;
-    scratch_path(name, path);
-    assert_int_equal(stat(path, &status), 0);
-    FILE *file = fopen(path, "re");
-    void *bytes = calloc((size_t)status.st_size + 1, 1);
-    *count = fread(bytes, 1, (size_t)status.st_size, file);
-    assert_int_equal(fclose(file), 0);
-    return bytes;
-}
-
-void write_bytes(const char *name, const void *bytes, size_t count)
-{
-    char path[PATH_MAX];
-    scratch_path(name, path);
-    unlink(path);
-    FILE *file = fopen(path, "we");
-    assert_int_equal(fwrite(bytes, 1, count, file), count);
-    assert_int_equal(fclose(file), 0);
 }

@@ -24,7 +24,3 @@ char *database_text(const char *name);
 
 /* Runs SQL on a file of the scratch folder with the sqlite3 program, and checks what it prints. */
 void assert_query(const char *name, const char *sql, const char *expected);
-
-/* The caller frees the result. */
-void *read_bytes(const char *name, size_t *count);
-void write_bytes(const char *name, const void *bytes, size_t count);

@@ -4,6 +4,7 @@
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -49,20 +50,27 @@ void write_file(const char *path, const char *text)
     assert_int_equal(fclose(file), 0);
 }
 
-static char *read_scratch(const char *name)
+void *read_bytes(const char *name, size_t *count)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    scratch_path(name, path);
+    assert_int_equal(stat(path, &status), 0);
+    FILE *file = fopen(path, "re");
+    void *bytes = calloc((size_t)status.st_size + 1, 1);
+    *count = fread(bytes, 1, (size_t)status.st_size, file);
+    assert_int_equal(fclose(file), 0);
+    return bytes;
+}
+
+void write_bytes(const char *name, const void *bytes, size_t count)
 {
     char path[PATH_MAX];
     scratch_path(name, path);
-    FILE *file = fopen(path, "r");
-    assert_non_null(file);
-    char *text = NULL;
-    size_t capacity = 0;
-    if (getdelim(&text, &capacity, '\0', file) < 0) {
-        free(text);
-        text = strdup("");
-    }
+    unlink(path);
+    FILE *file = fopen(path, "we");
+    assert_int_equal(fwrite(bytes, 1, count, file), count);
     assert_int_equal(fclose(file), 0);
-    return text;
 }
 
 struct outcome run(const char *format, ...)
@@ -70,6 +78,7 @@ struct outcome run(const char *format, ...)
     char folder[PATH_MAX];
     char *command = NULL;
     char *line = NULL;
+    size_t bytes;
     scratch_path("", folder);
     va_list arguments;
     va_start(arguments, format);
@@ -81,7 +90,7 @@ struct outcome run(const char *format, ...)
     free(line);
     free(command);
     return (struct outcome){WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
-                            read_scratch(".out"), read_scratch(".err")};
+                            read_bytes(".out", &bytes), read_bytes(".err", &bytes)};
 }
 
 void outcome_free(struct outcome *outcome)

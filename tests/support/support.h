@@ -33,6 +33,10 @@ void shared_path(const char *name, char path[PATH_MAX]);
 
 void write_file(const char *path, const char *text);
 
+/* A file of the scratch folder. What is read ends with one more zero, and the caller frees it. */
+void *read_bytes(const char *name, size_t *count);
+void write_bytes(const char *name, const void *bytes, size_t count);
+
 struct outcome {
     int status; /* the exit status, or 128 + the signal */
     char *out, *err;

@@ -27,15 +27,6 @@ static int call_double(const char *name, int *argument)
     return ((int (*)(int *))dlsym(library, name))(argument);
 }
 
-static void assert_prints(const char *command, const char *part)
-{
-    struct outcome outcome = run("%s", command);
-    if (outcome.status != 0)
-        fail_msg("%s: status %d\n%s%s", command, outcome.status, outcome.out, outcome.err);
-    assert_contains(outcome.out, part);
-    outcome_free(&outcome);
-}
-
 static void a_gpu_is_named_without_its_suffixes(void **state)
 {
     struct gpu gpu;
@@ -110,21 +101,21 @@ static void a_list_is_tuned_stored_looked_up_and_launched(void **state)
     write_file(list, "dtype,m,n,k\nbf16,9,16,64\nbf16,16,32,64\n");
 
     /* The tuner also stores a kernel for any sizes, which an estimate names. */
-    assert_prints("CKTUNE_RUNTIME=none cktune --arch gfx90a --compute-units 4 --problems list.csv "
-                  "--db estimated.db " NARROW " >&2 && "
-                  "{ cktune db export estimated.db; cktune space --problems list.csv " NARROW
-                  " --format csv; } | grep -o 'family=[^,[:space:]]*' | sort -u | "
-                  "xargs hip_double_teach && ls lessons",
-                  ".so");
-    assert_prints("cktune --problems list.csv --require-gpu --devices all --budget 2 " NARROW
-                  " --format csv | grep -c ',test-double,.*,measured,device,'",
-                  "2\n");
-    assert_prints("cktune lookup --problems list.csv --db cktune.db --format csv | "
-                  "grep -c ',measured,device,.*exact'",
-                  "2\n");
-    assert_prints("cktune verify --problems list.csv --db cktune.db --format csv", ",device,");
-    assert_prints("cktune-example -d cktune.db 9 16 64", "passed: 0 of 144");
-    assert_prints("cktune-example -d cktune.db 21 35 77", "passed: 0 of 735");
+    assert_run("CKTUNE_RUNTIME=none cktune --arch gfx90a --compute-units 4 --problems list.csv "
+               "--db estimated.db " NARROW " >&2 && "
+               "{ cktune db export estimated.db; cktune space --problems list.csv " NARROW
+               " --format csv; } | grep -o 'family=[^,[:space:]]*' | sort -u | "
+               "xargs hip_double_teach && ls lessons",
+               0, ".so", "");
+    assert_run("cktune --problems list.csv --require-gpu --devices all --budget 2 " NARROW
+               " --format csv | grep -c ',test-double,.*,measured,device,'",
+               0, "2\n", "");
+    assert_run("cktune lookup --problems list.csv --db cktune.db --format csv | "
+               "grep -c ',measured,device,.*exact'",
+               0, "2\n", "");
+    assert_run("cktune verify --problems list.csv --db cktune.db --format csv", 0, ",device,", "");
+    assert_run("cktune-example -d cktune.db 9 16 64", 0, "passed: 0 of 144", "");
+    assert_run("cktune-example -d cktune.db 21 35 77", 0, "passed: 0 of 735", "");
     (void)state;
 }
 

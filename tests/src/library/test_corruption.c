@@ -86,9 +86,7 @@ static void ten_thousand_corruptions_never_crash_the_library(void **state)
     (void)state;
     size_t count;
     stock_small_database("tuned.db");
-    struct outcome packed = run("cktune db pack tuned.db packed.db");
-    assert_int_equal(packed.status, 0);
-    outcome_free(&packed);
+    assert_run("cktune db pack tuned.db packed.db", 0, "", "");
     uint8_t *whole = read_bytes("packed.db", &count), *bytes = malloc(count);
     assert_int_equal(serve(whole, count), 3);
 

@@ -69,13 +69,11 @@ static void prebuilt_databases_beside_a_moved_program_need_no_set_up(void **stat
 {
     (void)state;
     stock_small_database("prebuilt.db");
-    struct outcome outcome =
-        run("mkdir -p moved/bin moved/share/cktune && cp " BUILD_FOLDER "/cktune moved/bin &&"
-            "cp prebuilt.db moved/share/cktune/gfx950.db && printf 'm,n,k\\n17,4096,4096\\n' |"
-            "CKTUNE_RUNTIME=none moved/bin/cktune lookup --arch gfx950 --problems - --format csv");
-    assert_int_equal(outcome.status, 0);
-    assert_contains(outcome.out, ",exact\n");
-    outcome_free(&outcome);
+    assert_run(
+        "mkdir -p moved/bin moved/share/cktune && cp " BUILD_FOLDER "/cktune moved/bin &&"
+        "cp prebuilt.db moved/share/cktune/gfx950.db && printf 'm,n,k\\n17,4096,4096\\n' |"
+        "CKTUNE_RUNTIME=none moved/bin/cktune lookup --arch gfx950 --problems - --format csv",
+        0, ",exact\n", "");
 }
 
 /* Root may write anywhere, so the reader gives that up. */
@@ -100,13 +98,11 @@ static void a_database_opens_on_a_read_only_disk(void **state)
     int status;
     scratch_path("disk", folder);
     stock_small_database("a.db");
-    struct outcome before = run("mkdir disk && cp a.db disk && chmod 755 . && chmod -R a=rX disk");
+    assert_run("mkdir disk && cp a.db disk && chmod 755 . && chmod -R a=rX disk", 0, "", "");
     if (fork() == 0)
         _exit(read_as_nobody(folder));
     wait(&status);
-    struct outcome after = run("chmod u+w disk");
-    outcome_free(&before);
-    outcome_free(&after);
+    assert_run("chmod u+w disk", 0, "", "");
     if (WEXITSTATUS(status) == 77)
         skip();
     assert_int_equal(status, 0);
@@ -117,7 +113,7 @@ static void reading_makes_no_file_even_for_a_moment(void **state)
     (void)state;
     static const char listing[] = "stat -c '%%n %%s %%y' quiet quiet/*";
     stock_small_database("b.db");
-    struct outcome made = run("mkdir quiet && cp b.db quiet && touch -d 2020-01-01 quiet quiet/*");
+    assert_run("mkdir quiet && cp b.db quiet && touch -d 2020-01-01 quiet quiet/*", 0, "", "");
     struct outcome before = run(listing);
     struct client client = client_open("quiet/b.db", 0, NULL);
     assert_served(&client, gemm_of(18, 4096, 4096), NULL, CKTUNE_MATCH_NEAREST, NULL);
@@ -125,7 +121,6 @@ static void reading_makes_no_file_even_for_a_moment(void **state)
     struct outcome after = run(listing);
     assert_contains(before.out, "quiet/b.db");
     assert_string_equal(before.out, after.out);
-    outcome_free(&made);
     outcome_free(&before);
     outcome_free(&after);
 }
