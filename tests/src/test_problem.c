@@ -196,6 +196,25 @@ static void a_key_is_cut_as_snprintf_would(void **state)
     assert_memory_equal(text, "op=b\0.....", sizeof text);
 }
 
+static void the_public_calls_take_a_key_there_and_back(void **state)
+{
+    (void)state;
+    static const char key[] = GROUPED "m=3|0|17 n=5 k=7";
+    cktune_problem problem = {0};
+    char text[sizeof key];
+    size_t length = 0;
+    assert_int_equal(cktune_problem_from_key(key, &problem), CKTUNE_ERROR_ARGUMENT);
+    problem.size = sizeof problem;
+    assert_ok(cktune_problem_from_key(key, &problem));
+    assert_int_equal(problem.groups[2].m, 17);
+    assert_int_equal(cktune_problem_key(&problem, NULL, 0, &length), CKTUNE_ERROR_ARGUMENT);
+    assert_int_equal(length, strlen(key));
+    assert_int_equal(cktune_problem_key(&problem, text, length, NULL), CKTUNE_ERROR_ARGUMENT);
+    assert_ok(cktune_problem_key(&problem, text, sizeof text, NULL));
+    assert_string_equal(text, key);
+    cktune_problem_free(&problem);
+}
+
 static void random_problems_come_back_from_their_keys_byte_for_byte(void **state)
 {
     (void)state;
@@ -230,6 +249,7 @@ int main(void)
         cmocka_unit_test(a_later_and_larger_struct_is_taken_while_its_new_fields_are_zero),
         cmocka_unit_test(flops_are_twice_the_multiplications),
         cmocka_unit_test(a_key_is_cut_as_snprintf_would),
+        cmocka_unit_test(the_public_calls_take_a_key_there_and_back),
         cmocka_unit_test(random_problems_come_back_from_their_keys_byte_for_byte),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
