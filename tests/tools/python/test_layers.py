@@ -67,6 +67,14 @@ def test_a_switched_model_computes_the_same_and_says_what_was_left(model):
     )
 
 
+def test_a_call_in_a_type_with_no_kernels_is_counted_too():
+    layer = nn.Linear(4, 4)
+    switched = cktune.switch(layer)
+    layer.double()(torch.ones(2, 4, dtype=torch.float64))
+    assert str(switched).endswith("0 calls served, 1 left to PyTorch")
+    assert switched.server.missed_problems() == []
+
+
 def test_recording_leaves_a_switched_model_switched(model):
     switched = cktune.switch(model)
     assert len(cktune.record(model, lambda: step(model))) == 5

@@ -85,7 +85,7 @@ class Switch:
         return (
             f"{len(self.layers)} layers switched, {len(self.left)} left to PyTorch"
             + f" ({reasons})" * bool(reasons)
-            + f"; {self.server.served} calls served, {self.server.missed.total()} left to PyTorch"
+            + f"; {self.server.served} calls served, {self.server.declined} left to PyTorch"
         )
 
 

@@ -43,6 +43,7 @@ class Server:
         fallback: bool = False,
     ) -> None:
         self.served = 0
+        self.declined = 0  # those that it missed, and those in types that no list can name
         self.missed: Counter[Key] = Counter()
         self._fallback = fallback
         self._deterministic = deterministic
@@ -82,6 +83,7 @@ class Server:
         return True
 
     def decline(self, reason: str, status: int = native.ERROR_UNSUPPORTED) -> bool:
+        self.declined += 1
         if self._fallback:
             return False
         raise Error(status, reason)
