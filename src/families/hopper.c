@@ -316,6 +316,33 @@ static double part_lines(const struct hopper_layout *layout, const struct plan *
     return (double)a + (double)b * product->b_loads;
 }
 
+/* TMA is slow to fill a line with zeros. The tiles at an edge set the pace of a single wave; in
+ * several, they count by their share. */
+static double issue_cycles(const struct hopper_layout *layout, const struct plan *plan,
+                           const struct target *target)
+{
+    const struct costs *costs = target->architecture->costs;
+    const struct tiling *tiling = &plan->tiling;
+    const struct product *product = &plan->product;
+    double waves =
+        ceil((double)plan->items * tiling->cluster_m * tiling->cluster_n / target->compute_units);
+    double cycles = costs->part_line_cycles * part_lines(layout, plan);
+    for (int side = 0; side < 2; side++) {
+        int64_t extent = side ? product->n : product->m;
+        int64_t rows = side ? tiling->n : tiling->m;
+        int64_t span = rows * (side ? tiling->cluster_n : tiling->cluster_m);
+        int64_t own = rows / (side ? tiling->cluster_m : tiling->cluster_n);
+        bool k_major = side ? layout->majors.b : layout->majors.a;
+        double outside = k_major && !product->channels
+                             ? (double)smaller(round_up(extent, span) - extent, own)
+                             : 0;
+        double share = fmax(1 / waves, 1 / (double)divide_up(larger(extent, 1), span));
+        cycles += (costs->line_cycles * (double)own + costs->edge_line_cycles * outside * share) *
+                  tiling->k / layout->line;
+    }
+    return cycles;
+}
+
 static double time_us(const struct instance *instance, const struct task *task)
 {
     enum { SHARED_BYTES_PER_CYCLE = 128 };
@@ -336,7 +363,7 @@ static double time_us(const struct instance *instance, const struct task *task)
                          (1 + costs->ring_weight / ahead / ahead),
         /* Each band reads its own rows and all of the wide operand. */
         .shared_cycles = (layout.tall + area / 64) * step_bytes / SHARED_BYTES_PER_CYCLE,
-        .issue_cycles = costs->part_line_cycles * part_lines(&layout, &plan),
+        .issue_cycles = issue_cycles(&layout, &plan, task->target),
         .stall_cycles = costs->wgmma_step_cycles,
         .steps_in_flight = ahead,
         .store_cycles = instance->own[HOPPER_TMA_STORES] ? costs->tma_store_cycles * area

@@ -36,9 +36,14 @@ static double memory_us(const struct target *target, double bytes)
 static double step_bytes(const struct product *product, const struct tiling *tiling,
                          const struct costs *costs, int element_bytes)
 {
-    double spared = 1 - costs->multicast_weight;
-    double a = fmin(tiling->m, (double)product->m) * (1 - spared + spared / tiling->cluster_n);
-    double b = fmin(tiling->n, (double)product->n) * (1 - spared + spared / tiling->cluster_m);
+    bool a_is_larger = product->a.bytes >= product->b.bytes;
+    bool b_is_larger = product->b.bytes >= product->a.bytes;
+    double a_weight = a_is_larger ? costs->multicast_weight : costs->lesser_multicast_weight;
+    double b_weight = b_is_larger ? costs->multicast_weight : costs->lesser_multicast_weight;
+    double a =
+        fmin(tiling->m, (double)product->m) * (a_weight + (1 - a_weight) / tiling->cluster_n);
+    double b =
+        fmin(tiling->n, (double)product->n) * (b_weight + (1 - b_weight) / tiling->cluster_m);
     return (a + b * product->b_loads) * tiling->k * element_bytes;
 }
 
