@@ -51,12 +51,16 @@ static void offer_tiles(const struct instance *so_far, const struct task *task, 
     if (narrow_vectors || so_far->signature.scale == SCALE_BLOCK)
         most_area /= narrow_vectors ? 4 : 2;
 
+    /* A gathered row costs CDNA three vector instructions in each step, so it should feed many. */
+    bool gathers_rows = product.taps > 1 && so_far->signature.operation != CKTUNE_CONV_BWD_WEIGHT;
+    int least_n = architecture->wave_lanes == 64 && gathers_rows && product.n >= 128 ? 128 : 0;
+
     struct offers faces = {0};
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         for (size_t j = 0; j < COUNT_OF(sizes); j++)
             if (sizes[i] * sizes[j] <= most_area && sizes[i] % instruction->m == 0 &&
                 (sizes[i] == instruction->m || sizes[i] < 2 * product.m) &&
-                sizes[j] < 2 * larger(product.n, 9))
+                sizes[j] < 2 * larger(product.n, 9) && sizes[j] >= least_n)
                 offer(&faces, make_shape(sizes[i], sizes[j], 128 / bytes));
     keep_promising(so_far, task, instruction->flops_per_cycle, is_second_choice(task) ? 4 : 6,
                    &faces);
@@ -192,7 +196,9 @@ static void offer_pipelines(const struct instance *so_far, const struct task *ta
     offer(out, PIPELINE_V4);
     if (is_second_choice(task) && portable_can_load_directly(so_far, task->target->architecture))
         return;
-    offer(out, is_small(so_far) ? PIPELINE_V2 : PIPELINE_V3);
+    /* With masks, hipRTC gives each of v2's unrolled steps several idle vector instructions. */
+    bool wasteful = so_far->masks && task->target->architecture->vendor == VENDOR_AMD;
+    offer(out, is_small(so_far) && !wasteful ? PIPELINE_V2 : PIPELINE_V3);
     offer(out, PIPELINE_V1);
     if (!is_small(so_far))
         offer(out, PIPELINE_V5);

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import os
 import re
 import subprocess
@@ -73,15 +74,20 @@ def test_a_large_product_reads_and_loads_the_least_that_its_tile_allows(
     assert loop["spill_bytes"] == 0
 
 
+def repeats(row, loop):
+    """Backward-weight sums over the pixels, and one small image fits in a single step."""
+    pixels = int(row["batch"] or 1) * math.prod(map(int, row["input"].split("x")))
+    return row["op"] != "conv_bwd_weight" or pixels > shape(loop, "tile")[2]
+
+
 def test_no_convolution_spills_and_dense_3x3_layers_compute_few_addresses():
     problems = BENCH / "problems/conv.csv"
     rows = table(program_path(), "problems", problems)
     dense = 0
     for row, loop in zip(rows, loops(problems, "gfx950"), strict=True):
         assert loop["spill_bytes"] == 0, row
-        # A batch of one has 49 pixels there, and a block runs a few steps at most.
-        if row["filter"] == "3x3" and row["groups"] in ("", "1") and row["batch"] not in ("", "1"):
+        if row["filter"] == "3x3" and row["groups"] in ("", "1") and repeats(row, loop):
             dense += 1
             assert loop["divisions"] == 0, loop
             assert loop["vector_alu"] <= loop["matrix"], loop
-    assert dense == 18
+    assert dense == 20
