@@ -25,7 +25,7 @@ def shell(command, folder, **variables):
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
     folder = tmp_path_factory.mktemp("packages")
-    subprocess.run([ROOT / "tools/package", folder, "none"], check=True)
+    subprocess.run([ROOT / "tools/package", folder, "gfx950"], check=True)
     return folder
 
 
@@ -86,6 +86,15 @@ def test_pkg_config_names_the_header_and_the_library(consumer, prefix):
     command = f"cc source/*.c $(pkg-config --cflags --libs cktune) -ldl -lm && ./a.out {CONSUME}"
     paths = {"PKG_CONFIG_PATH": libraries / "pkgconfig", "LD_LIBRARY_PATH": libraries}
     assert "exact match" in shell(command, consumer, **paths)
+
+
+def test_each_package_serves_an_unlisted_shape_from_its_prebuilt_database(packages, prefix, home):
+    (home / "list.csv").write_text("dtype,m,n,k\nbf16,77,3000,1000\n")
+    shell(f"dpkg -x {packages}/*.deb deb", home)
+    shell(f"{sys.executable} -m venv wheel; wheel/bin/pip -q install {packages}/*.whl", home)
+    missing = dict.fromkeys(["CKTUNE_HIPRTC", "CKTUNE_CLANG"], prefix / "nothing")
+    for folder in (prefix, "deb/usr", "wheel"):
+        assert ",nearest" in shell(f"{folder}/bin/cktune lookup {TUNE}", home, **missing)
 
 
 def test_the_shared_library_exports_only_its_own_and_links_no_gpu_runtime(prefix):

@@ -89,6 +89,15 @@ def test_scales_and_bias_get_gradients():
     assert_equal(gradients(ours, torch.float16), gradients(case.theirs, torch.float64))
 
 
+def test_the_operands_of_a_scaled_product_get_gradients():
+    a, b = (torch.ones(shape).to(torch.float8_e4m3fn) for shape in [(4, 16), (16, 8)])
+    operands = a.requires_grad_(), b.requires_grad_()
+    scales = torch.tensor(0.5), torch.tensor(4.0)
+    product = cktune.scaled_mm(*operands, *scales, server=cktune.Server(fallback=True))
+    found = [each.float() for each in torch.autograd.grad(product.sum(), operands)]
+    assert_equal(found, [torch.full((4, 16), 2.0 * 8), torch.full((16, 8), 2.0 * 4)])
+
+
 @pytest.mark.parametrize("shapes", [[(0, 8), (8, 4)], [(3, 0), (0, 4)], [(8,), (8,)]])
 def test_empty_and_flat_operands_are_as_in_pytorch(shapes):
     a, b = (torch.ones(shape) for shape in shapes)
