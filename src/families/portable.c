@@ -82,7 +82,7 @@ static int slice_registers(const struct layout *layout, const struct architectur
     const struct instruction *instruction = layout->instruction;
     int fragments = layout->wave_m / instruction->m + layout->wave_n / instruction->n;
     int fragment = instruction->m * instruction->slice_bytes / 4 / architecture->wave_lanes;
-    return fragments * (is_fma(instruction) ? 16 : (int)larger(fragment, 4));
+    return fragments * (is_fma(instruction) ? 16 : fragment << architecture->doubled_operands);
 }
 
 static bool reads_direct_loads_transposed(const struct instance *instance)

@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-enum { RUNNERS_UP = 4, FAILURES_PER_TILE = 4 };
+enum { RUNNERS_UP = 4, FAILURES_PER_PACK = 4 };
 
 static cktune_status emulate(void *emulator, struct attempt *attempt, struct keeper *keeper,
                              struct verdict *out)
@@ -55,14 +55,29 @@ struct setbacks {
     size_t count;
 };
 
-/* A tile that spills mostly does so with every pipeline, and each try takes seconds. */
-static bool is_tile_suspect(const struct setbacks *setbacks, const struct instance *instance)
+static int tile_area(const struct instance *instance)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < setbacks->count; i++)
-        count += setbacks->candidates[i]->instance.family == instance->family &&
-                 setbacks->candidates[i]->instance.tile == instance->tile;
-    return count >= FAILURES_PER_TILE;
+    return shape_m(instance->tile) * shape_n(instance->tile);
+}
+
+/* Each try takes seconds, and kernels spill in packs: by their tile, by a reduction inside the main
+ * kernel, or from some area of tile on. The longer the walk, the sooner it turns to smaller tiles.
+ */
+static bool is_suspect(const struct setbacks *setbacks, const struct instance *instance)
+{
+    bool joins =
+        instance->reduction == REDUCTION_STREAM || instance->reduction == REDUCTION_LAST_BLOCK;
+    size_t same_tile = 0, same_reduction = 0, no_larger = 0;
+    for (size_t i = 0; i < setbacks->count; i++) {
+        const struct instance *failed = &setbacks->candidates[i]->instance;
+        if (failed->family != instance->family)
+            continue;
+        same_tile += failed->tile == instance->tile;
+        same_reduction += joins && failed->reduction == instance->reduction;
+        no_larger += tile_area(failed) <= tile_area(instance);
+    }
+    return same_tile >= FAILURES_PER_PACK || same_reduction >= FAILURES_PER_PACK ||
+           no_larger >= (setbacks->count < MOST_FAILURES / 2 ? 3 * FAILURES_PER_PACK : 1);
 }
 
 static void note_setback(struct setbacks *setbacks, const struct candidate *candidate)
@@ -73,8 +88,8 @@ static void note_setback(struct setbacks *setbacks, const struct candidate *cand
     setbacks->candidates[setbacks->count++] = candidate;
 }
 
-/* Makes a keeper of the best candidate that has these qualities, if there is one. Those of suspect
- * tiles come last. */
+/* Makes a keeper of the best candidate that has these qualities, if there is one. Suspects come
+ * last. */
 static cktune_status keep_best(struct attempt *attempt, struct emulator_trials *emulator,
                                int qualities)
 {
@@ -84,7 +99,7 @@ static cktune_status keep_best(struct attempt *attempt, struct emulator_trials *
         size_t i = step < count ? step : step - count;
         const struct candidate *candidate = &attempt->candidates.items[i];
         if (!attempt_has(attempt, &candidate->instance, qualities) ||
-            (step < count && is_tile_suspect(&setbacks, &candidate->instance)))
+            (step < count && is_suspect(&setbacks, &candidate->instance)))
             continue;
         if (attempt->findings[i].standing == UNTRIED)
             TRY(try_candidate(attempt, emulator, i));
