@@ -55,13 +55,14 @@ struct setbacks {
     size_t count;
 };
 
-static int tile_area(const struct instance *instance)
+static int tile_volume(const struct instance *instance)
 {
-    return shape_m(instance->tile) * shape_n(instance->tile);
+    return shape_m(instance->tile) * shape_n(instance->tile) * shape_k(instance->tile);
 }
 
-/* Each try takes seconds, and kernels spill in packs: by their tile, by a reduction inside the main
- * kernel, or from some area of tile on. The longer the walk, the sooner it turns to smaller tiles.
+/* Each try takes seconds, and kernels spill in packs: whatever their padding, by their tile, by a
+ * reduction inside the main kernel, or from some size of tile on. The longer the walk, the sooner
+ * it turns to smaller tiles.
  */
 static bool is_suspect(const struct setbacks *setbacks, const struct instance *instance)
 {
@@ -72,9 +73,13 @@ static bool is_suspect(const struct setbacks *setbacks, const struct instance *i
         const struct instance *failed = &setbacks->candidates[i]->instance;
         if (failed->family != instance->family)
             continue;
+        struct instance repadded = *failed;
+        repadded.padding = instance->padding;
+        if (kernel_identity(&repadded) == kernel_identity(instance))
+            return true;
         same_tile += failed->tile == instance->tile;
         same_reduction += joins && failed->reduction == instance->reduction;
-        no_larger += tile_area(failed) <= tile_area(instance);
+        no_larger += tile_volume(failed) <= tile_volume(instance);
     }
     return same_tile >= FAILURES_PER_PACK || same_reduction >= FAILURES_PER_PACK ||
            no_larger >= (setbacks->count < MOST_FAILURES / 2 ? 3 * FAILURES_PER_PACK : 1);
