@@ -18,8 +18,8 @@ static void a_tile_that_keeps_failing_is_passed_over_unless_it_is_the_only_one(v
                   "two='--set tile=64x64x64 tile=16x16x64'\n"
                   "SIMULATED_FAILURE=wrong=tile=64x64x64 $tune $two --trials two.csv\n"
                   "test $(grep -c planted two.csv) -le 8\n"
-                  "SIMULATED_FAILURE=wrong=pipeline=v4 $tune --set tile=64x64x64 pipeline=v4 \\\n"
-                  "    pipeline=v1 matrix=16 split_k=1 --trials single.csv --db single.db\n"
+                  "SIMULATED_FAILURE=wrong=padding=mn $tune --set tile=64x64x64 \\\n"
+                  "    --trials single.csv --db single.db\n"
                   "test $(grep -c planted single.csv) -ge 4");
 }
 
