@@ -93,7 +93,6 @@ static void grouped_arguments(const struct call *call, const struct plan *plan,
     out->table = (const struct matrices *)in_workspace(call, plan->table);
     out->maps = in_workspace(call, plan->maps);
     out->count = problem->groups ? 0 : (int)problem->group_count;
-    memset(out->listed, 0, sizeof out->listed);
     for (struct group_walk walk = {0}; problem->groups && next_group(call, plan, &walk);
          out->count++)
         if (call->instance->grouping == GROUPS_LISTED)
@@ -103,15 +102,15 @@ static void grouped_arguments(const struct call *call, const struct plan *plan,
 size_t tiled_arguments(const struct call *call, const struct plan *plan, union tiled_arguments *out)
 {
     const cktune_problem *problem = call->task.problem;
-    if (is_convolution(problem->operation)) /* with its gaps, as tests pin the arguments' bytes */
-        memset(&out->convolution, 0, sizeof out->convolution);
+    bool grouped = problem->operation == CKTUNE_GROUPED_GEMM;
+    size_t bytes = is_convolution(problem->operation) ? sizeof out->convolution
+                   : grouped                          ? sizeof out->grouped
+                                                      : sizeof out->product;
+    memset(out, 0, bytes); /* with its gaps, as tests pin the arguments' bytes */
     product_arguments(call, plan, &out->product);
-    if (is_convolution(problem->operation)) {
+    if (is_convolution(problem->operation))
         convolution_arguments(call->instance, problem, &plan->product, &out->convolution);
-        return sizeof out->convolution;
-    }
-    if (problem->operation != CKTUNE_GROUPED_GEMM)
-        return sizeof out->product;
-    grouped_arguments(call, plan, &out->grouped);
-    return sizeof out->grouped;
+    if (grouped)
+        grouped_arguments(call, plan, &out->grouped);
+    return bytes;
 }

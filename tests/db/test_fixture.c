@@ -137,6 +137,7 @@ static cktune_status launch_winner(void *log, const struct db_record *record)
                   record->problem.key, (long long)choice.workspace_bytes);
     assert_ok(cktune_launch(&choice, &problem, &buffers, NULL));
     client_close(&client);
+    problem_free(&problem);
     return CKTUNE_OK;
 }
 

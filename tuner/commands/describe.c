@@ -98,15 +98,16 @@ static cktune_status choose_architecture(const char *name, const struct instance
         return flaw ? failure(CKTUNE_ERROR_UNSUPPORTED, "%s cannot run it: %s", (*out)->name, flaw)
                     : CKTUNE_OK;
     }
-    for (size_t i = 0; architecture_at(i); i++) {
-        *out = architecture_at(i);
-        if (!instance_flaw(instance, *out))
+    const char *last = "", *flaw = ""; /* of the last one, which has every family */
+    for (size_t i = 0; (*out = architecture_at(i)); i++) {
+        last = (*out)->name;
+        flaw = instance_flaw(instance, *out);
+        if (!flaw)
             return CKTUNE_OK;
     }
-    /* The last has every family. */
     return failure(CKTUNE_ERROR_UNSUPPORTED,
-                   "no architecture can run it (%s: %s); --arch gives another's reason",
-                   (*out)->name, instance_flaw(instance, *out));
+                   "no architecture can run it (%s: %s); --arch gives another's reason", last,
+                   flaw);
 }
 
 static enum exit_status run(const struct options *options)
