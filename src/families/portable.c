@@ -183,8 +183,7 @@ static const char *loop_flaw(const struct instance *instance, const struct layou
         return "interwave is for v1, v2, and v4 with direct loads on 8 waves: the others read "
                "ahead within each wave";
     bool weight = instance->signature.operation == CKTUNE_CONV_BWD_WEIGHT;
-    if ((instance->masks || instance->strip) &&
-        (!instance->signature.rank || instance->specialization != CONV_DEFAULT || instance->fold))
+    if ((instance->masks || instance->strip) && !can_be_steady(instance))
         return "masks and strips are for conv=default, with no fold";
     if (weight ? instance->masks : instance->strip)
         return "backward-weight has strips, and the other directions have masks";

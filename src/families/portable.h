@@ -19,6 +19,12 @@ static inline bool is_fma(const struct instruction *instruction)
     return instruction->k == 1;
 }
 
+/* Whether it may have masks or strips. */
+static inline bool can_be_steady(const struct instance *instance)
+{
+    return instance->signature.rank && instance->specialization == CONV_DEFAULT && !instance->fold;
+}
+
 extern const struct parameter portable_parameters[];
 
 /* Whether the instance's operands and vectors allow loads direct to shared memory. */

@@ -82,11 +82,6 @@ static void offer_tiles(const struct instance *so_far, const struct task *task, 
     }
 }
 
-static bool can_be_steady(const struct instance *so_far)
-{
-    return so_far->signature.rank && so_far->specialization == CONV_DEFAULT && !so_far->fold;
-}
-
 static void offer_masks(const struct instance *so_far, const struct task *task, struct offers *out)
 {
     struct instance masked = *so_far;

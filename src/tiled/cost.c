@@ -238,8 +238,7 @@ double stream_time_us(const struct target *target, const struct stream_cost *cos
                                     cost->cache_bytes / CACHE_BYTES_PER_CYCLE);
     double alone_cycles = busy_cycles + costs->latency_us * cycles_per_us(target);
     double turn_cycles = overlapped(busy_cycles, alone_cycles / fmin(blocks, cost->resident));
-    return costs->launch_us + costs->latency_us +
-           blocks * cost->turns * turn_cycles / cycles_per_us(target) / 4 +
-           overlapped(blocks * cost->turns * turn_cycles / cycles_per_us(target),
-                      memory_us(target, cost->memory_bytes));
+    double unit_us = blocks * cost->turns * turn_cycles / cycles_per_us(target);
+    return costs->launch_us + costs->latency_us + unit_us / 4 +
+           overlapped(unit_us, memory_us(target, cost->memory_bytes));
 }

@@ -5,11 +5,10 @@ const char *tiled_flaw(const struct instance *instance)
 {
     const struct signature *signature = &instance->signature;
     bool grouped = signature->operation == CKTUNE_GROUPED_GEMM;
-    bool unsplit = instance->reduction == REDUCTION_NONE || instance->reduction == REDUCTION_STREAM;
     if (instance->vector_d & (instance->vector_d - 1) ||
         instance->vector_d * stored_bytes(signature->out_type) > VECTOR_BYTES)
         return "a vector must be a power of two, of at most 16 bytes";
-    if (unsplit && instance->split_k > 1)
+    if (!takes_split_k(instance->reduction) && instance->split_k > 1)
         return "split_k needs a reduction other than none and stream";
     if (instance->reduction == REDUCTION_STREAM && (!instance->persistent || grouped))
         return "stream-K needs a persistent grid, and no groups";
@@ -56,7 +55,7 @@ void tiled_source(const struct instance *instance, const struct architecture *ar
     text_define(text, "THREADS", tiling->threads);
     text_define(text, "SHARED_BYTES", tiling->shared_bytes);
     text_define(text, "BLOCKS_PER_UNIT", tiling->promised_resident);
-    text_define(text, "REDUCE_PASS", reduction == REDUCTION_PASS || reduction == REDUCTION_ATOMIC);
+    text_define(text, "REDUCE_PASS", has_reduce_pass(reduction));
     text_define(text, "CLEAR_PASS",
                 reduction >= REDUCTION_LAST_BLOCK && reduction <= REDUCTION_ATOMIC);
     text_define(text, "TABLE_PASS", instance->grouping == GROUPS_TABLE);

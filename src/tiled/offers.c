@@ -84,8 +84,7 @@ void offer_groupings(const struct instance *so_far, const struct task *task, str
 void offer_vectors_d(const struct instance *so_far, const struct task *task, struct offers *out)
 {
     /* Partial sums are read best one vector to a thread. */
-    bool whole = so_far->reduction == REDUCTION_NONE || so_far->reduction == REDUCTION_STREAM;
-    int bytes = whole ? stored_bytes(so_far->signature.out_type) : 4;
+    int bytes = takes_split_k(so_far->reduction) ? 4 : stored_bytes(so_far->signature.out_type);
     offer(out, smaller(product_so_far(so_far, task, so_far->tile).d.grain, VECTOR_BYTES / bytes));
 }
 

@@ -113,10 +113,9 @@ static void deal_tiles(const struct instance *instance, const struct target *tar
 static int64_t most_threads(const struct instance *instance, const struct plan *plan)
 {
     const struct tiling *tiling = &plan->tiling;
-    bool joins = instance->reduction == REDUCTION_PASS || instance->reduction == REDUCTION_ATOMIC;
     int64_t sums = (int64_t)tiling->m * tiling->n + REDUCE_THREADS;
     return larger((int64_t)plan->schedule.workers.value * tiling->threads,
-                  joins ? plan->product.tiles * sums : 0) *
+                  has_reduce_pass(instance->reduction) ? plan->product.tiles * sums : 0) *
            tiling->cluster_m * tiling->cluster_n;
 }
 

@@ -106,6 +106,18 @@ const char *plan_make(const struct instance *instance, const struct task *task,
 /* The compute units that clusters of this size can fill. */
 int64_t usable_units(const struct target *target, int64_t cluster_blocks);
 
+/* Whether the reduction takes a split_k above 1. Stream-K cuts k by its own rule. */
+static inline bool takes_split_k(int32_t reduction)
+{
+    return reduction != REDUCTION_NONE && reduction != REDUCTION_STREAM;
+}
+
+/* Whether a second kernel finishes the sums. */
+static inline bool has_reduce_pass(int32_t reduction)
+{
+    return reduction == REDUCTION_PASS || reduction == REDUCTION_ATOMIC;
+}
+
 /* The flaws that every tiled family checks. */
 const char *tiled_flaw(const struct instance *instance);
 

@@ -1,5 +1,6 @@
 /* What the real compilers make of the parameters. */
 #include "tests/support/emulate.h"
+#include "tuner/compile/instance_request.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,10 +18,9 @@ static struct compiled compiled_with(const char *key, const char *settings)
     char source[SOURCE_BYTES];
     struct compiled compiled;
     assert_ok(architecture_find("gfx950", &architecture));
-    instance_source(&instance, architecture, source);
-    assert_ok(compile_wait(test_compile_pool(),
-                           &(struct compile_request){architecture, COMPILE_FOR_DEVICE, source},
-                           &compiled));
+    struct compile_request request =
+        instance_request(&instance, architecture, COMPILE_FOR_DEVICE, source);
+    assert_ok(compile_wait(test_compile_pool(), &request, &compiled));
     return compiled;
 }
 

@@ -216,9 +216,11 @@ int main(int count, char **words)
         struct fit_case *item = &data->cases[i];
         char key[1024];
         problem_key(&item->problem, key, sizeof key);
-        if (item->count > 0)
+        if (item->count > 0) {
+            struct judgement found = judge(item);
             printf("%s\t%s\t%.4f\t%.4f\n", item->held_out ? "judged" : "fitted", key,
-                   item->best_only ? NAN : judge(item).first_choice, judge(item).error);
+                   item->best_only ? NAN : found.first_choice, found.error);
+        }
         problem_free(&item->problem);
     }
     free(data);

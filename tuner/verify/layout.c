@@ -61,14 +61,7 @@ struct scale_counts scale_counts_of(const cktune_scale *scale, int64_t outer, in
 
 cktune_group product_sizes(const cktune_problem *problem, int64_t index)
 {
-    if (problem->groups)
-        return problem_group(problem, index);
-    return (cktune_group){problem->m,
-                          problem->n,
-                          problem->k,
-                          problem->a.leading_dimension,
-                          problem->b.leading_dimension,
-                          problem->d.leading_dimension};
+    return problem->groups ? problem_group(problem, index) : problem_sizes(problem);
 }
 
 static struct region dense(int64_t elements)
