@@ -78,7 +78,7 @@ cktune_status tiled_launch(const struct call *call, const struct plan *plan,
     struct grid grid = {plan->schedule.workers.value * sharers, tiling->threads,
                         tiling->shared_bytes, plan->cluster_blocks};
     TRY(call_entry(call, ENTRY_PRODUCT, grid, main_arguments, main_bytes));
-    if (reduction != REDUCTION_PASS && reduction != REDUCTION_ATOMIC)
+    if (!has_reduce_pass(reduction))
         return CKTUNE_OK;
     int64_t runs = sharers * tiling->m * tiling->n / call->instance->vector_d;
     grid = (struct grid){plan->product.tiles * divide_up(runs, REDUCE_THREADS), REDUCE_THREADS};

@@ -1,5 +1,6 @@
 /* Narrow types, scales, packing and epilogues. */
 #include "tests/support/emulate.h"
+#include "tuner/compile/instance_request.h"
 
 #include <math.h>
 
@@ -43,10 +44,9 @@ static void multiply_codes(const char *architecture, float products[CODES])
     char source[SOURCE_BYTES];
     struct compiled compiled;
     assert_ok(target_make(architecture, 0, NULL, &target));
-    instance_source(&instance, target.architecture, source);
-    assert_ok(compile_wait(
-        test_compile_pool(),
-        &(struct compile_request){target.architecture, COMPILE_FOR_EMULATOR, source}, &compiled));
+    struct compile_request request =
+        instance_request(&instance, target.architecture, COMPILE_FOR_EMULATOR, source);
+    assert_ok(compile_wait(test_compile_pool(), &request, &compiled));
 
     uint8_t codes[CODES];
     for (int i = 0; i < CODES; i++)

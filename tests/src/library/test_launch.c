@@ -1,7 +1,7 @@
 /* From a database to a result, with the emulator as the device. */
 #include "src/library/binding.h"
 #include "tests/support/stock.h"
-#include "tuner/compile/compile.h"
+#include "tuner/compile/instance_request.h"
 #include "tuner/emulator/emulator.h"
 
 #include <stdlib.h>
@@ -19,10 +19,10 @@ static int stock_database(void **state)
     char source[SOURCE_BYTES];
     struct compile_pool *pool;
     struct compiled compiled;
-    instance_source(&kernel, architecture, source);
+    struct compile_request request =
+        instance_request(&kernel, architecture, COMPILE_FOR_EMULATOR, source);
     assert_ok(compile_pool_open(1, &pool));
-    assert_ok(compile_wait(
-        pool, &(struct compile_request){architecture, COMPILE_FOR_EMULATOR, source}, &compiled));
+    assert_ok(compile_wait(pool, &request, &compiled));
     struct stock item = {problem, instance, .compute_units = UNITS, .code = compiled.code,
                          .code_bytes = compiled.bytes};
     stock("real.db", &item);
