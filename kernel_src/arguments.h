@@ -40,7 +40,7 @@ struct schedule {
     /* Stream-K: the steps of the tiles from `whole_tiles` on are dealt out `share` to a worker. */
     struct divisor whole_tiles;
     int steps, share;
-    int prefetch; /* steps that the hopper family hints to L2 before its inputs are ready */
+    int prefetch; /* steps that are hinted to L2 before the inputs are ready */
 
     char *partial_sums;
     int *counters;
@@ -66,9 +66,9 @@ struct grouped_arguments {
     struct matrices listed[LISTED_GROUPS]; /* the same here */
 };
 
-/* The hopper family's arguments begin with tensor maps: of A, B, D and D's last columns, or of A
- * and B for each listed group. Hopper takes 32 KiB of arguments. */
-#define PLAIN_MAPS 4
+/* The hopper family's arguments begin with tensor maps: these, or those of A and B for each listed
+ * group. Hopper takes 32 KiB of arguments. An edge's map has a box of the last rows alone. */
+enum { MAP_A, MAP_B, MAP_A_EDGE, MAP_B_EDGE, MAP_D, MAP_D_EDGE, PLAIN_MAPS };
 #define LISTED_MAPS (2 * LISTED_GROUPS)
 
 /* The farthest that a tap can lie from the first whose load it reuses. */

@@ -3,7 +3,6 @@
 
 #include "parameters.h"
 
-constexpr bool SCALED_AFTER = SCALE == SCALE_TENSOR || SCALE == SCALE_ROW;
 constexpr int RUN_BYTES = VECTOR_D * OUTPUT_BYTES;
 
 /* Sums that are neighbours in D's memory, and leave in one access. */

@@ -17,6 +17,9 @@ struct work {
     int counter;
 };
 
+/* Where the arguments say all, the first work can be found while the kernel ahead still runs. */
+constexpr bool KNOWN_AHEAD = OPERATION != OP_GROUPED_GEMM || GROUPS == GROUPS_LISTED;
+
 struct cursor {
     int worker, item, streamed;
 };

@@ -25,6 +25,7 @@
     cost(exposed_weight)          /* of the accesses that a pipeline does not hide */              \
     cost(check_cycles)            /* for one thread's address arithmetic on one load */            \
     cost(gather_cycles)           /* for a wave to find a step's tap */                            \
+    cost(register_line_cycles)    /* for a line of 128 bytes to be loaded as operands */           \
     cost(sum_cycles)              /* for a sum to leave through a patch */                         \
     cost(run_cycles)              /* and for each access that it then takes part in */             \
     cost(tile_cycles)             /* to find a tile */                                             \

@@ -5,6 +5,7 @@ const struct family *const families[FAMILY_COUNT] = {
     [FAMILY_PORTABLE] = &portable_family,
     [FAMILY_HOPPER] = &hopper_family,
     [FAMILY_DEPTHWISE] = &depthwise_family,
+    [FAMILY_FEW_ROWS] = &few_rows_family,
 };
 
 const char *const pipeline_names[] = {"v1", "v2", "v3", "v4", "v5", NULL};

@@ -40,9 +40,9 @@ struct family {
     cktune_status (*launch)(const struct call *);
 };
 
-enum { FAMILY_PORTABLE, FAMILY_HOPPER, FAMILY_DEPTHWISE, FAMILY_COUNT };
+enum { FAMILY_PORTABLE, FAMILY_HOPPER, FAMILY_DEPTHWISE, FAMILY_FEW_ROWS, FAMILY_COUNT };
 
-extern const struct family portable_family, hopper_family, depthwise_family;
+extern const struct family portable_family, hopper_family, depthwise_family, few_rows_family;
 extern const struct family *const families[FAMILY_COUNT];
 
 static inline const struct family *family_of(const struct instance *instance)

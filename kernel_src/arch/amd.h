@@ -64,6 +64,10 @@ DEVICE void await_inputs()
 {
 }
 
+DEVICE void hint_input(const char *)
+{
+}
+
 /* ---- The compiler's schedule ---- */
 
 template <int LEVEL> DEVICE void set_priority()
@@ -125,6 +129,27 @@ DEVICE packet<BYTES> buffer_load(const char *base, bool live, uint32 offset, boo
     else
         return {{(uint8)__builtin_amdgcn_raw_buffer_load_b8(resource, offset, 0, 0)}};
 }
+
+/* A lane loads what it would read from shared memory. */
+template <typename MATRIX> struct fetched {
+    static constexpr int SLICES = 1, PARTS = MATRIX::READS;
+    packet<16> part[PARTS];
+
+    DEVICE int row(int lane, int)
+    {
+        return MATRIX::template read_row<true>(lane);
+    }
+
+    DEVICE int chunk(int lane, int index)
+    {
+        return MATRIX::template read_chunk<true>(lane, index);
+    }
+
+    template <bool IS_A> MEMBER typename MATRIX::fragment fragment(int) const
+    {
+        return __builtin_bit_cast(typename MATRIX::fragment, *this);
+    }
+};
 
 /* ---- Arithmetic ---- */
 

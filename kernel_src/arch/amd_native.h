@@ -46,6 +46,12 @@ DEVICE uint32 base_address(uint32 address)
     return address;
 }
 
+/* The sums are worked out by here. A schedule_fence() alone holds only accesses in their place. */
+template <typename SUMS> DEVICE void settle_sums(SUMS &sums)
+{
+    __asm__ volatile("" : "+v"(sums));
+}
+
 template <int BYTES> struct native {
     typedef uint32 type __attribute__((ext_vector_type(BYTES / 4)));
 };

@@ -7,3 +7,7 @@
 DEVICE void await_inputs()
 {
 }
+
+DEVICE void hint_input(const char *)
+{
+}

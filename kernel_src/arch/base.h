@@ -46,4 +46,7 @@ template <element_type TYPE> using sum_of = either<TYPE == TYPE_INT8, int, float
  *                  RUN along a row
  *   multiply()     adds the product of two fragments to the sums, in INSTRUCTIONS instructions;
  *                  or, if LANE_ROWS is not 1, multiply_all() does so for all of a wave's
+ *
+ * and `fetched<MATRIX>`, a lane's share of SLICES slices as it loads them from device memory: PARTS
+ * parts of 16 bytes, at row() and chunk(), of which fragment() makes each slice's fragment.
  */

@@ -11,3 +11,9 @@ DEVICE void await_inputs()
     griddepcontrol_wait();
     griddepcontrol_launch_dependents();
 }
+
+/* Brings a line into L2 meanwhile. That delivers no value, so it may come before the wait. */
+DEVICE void hint_input(const char *line)
+{
+    prefetch_line(line);
+}

@@ -58,6 +58,10 @@ DEVICE void schedule_fence()
 {
 }
 
+template <typename SUMS> DEVICE void settle_sums(SUMS &)
+{
+}
+
 template <int MULTIPLIES, int READS, int WRITES, int LOADS> DEVICE void interleave()
 {
 }
@@ -169,4 +173,27 @@ template <element_type TYPE, int SIZE> struct matrix {
 };
 
 template <int SIZE> struct matrix<TYPE_FP32, SIZE> : fma_matrix {
+};
+
+/* A lane loads 16 bytes of two rows. That reorders k in the same way in both operands, which leaves
+ * the product as it is. */
+template <typename MATRIX> struct fetched {
+    static constexpr int SLICES = 2, PARTS = 2;
+    packet<16> part[PARTS];
+
+    DEVICE int row(int lane, int index)
+    {
+        return lane / 4 + 8 * index;
+    }
+
+    DEVICE int chunk(int lane, int)
+    {
+        return lane % 4;
+    }
+
+    template <bool IS_A> MEMBER packet<16> fragment(int slice) const
+    {
+        const uint32 *low = part[0].word + 2 * slice, *high = part[1].word + 2 * slice;
+        return {{low[0], IS_A ? high[0] : low[1], IS_A ? low[1] : high[0], high[1]}};
+    }
 };

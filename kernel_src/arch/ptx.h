@@ -174,11 +174,6 @@ DEVICE void bar_sync(int id, int threads)
     asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");
 }
 
-DEVICE void bar_arrive(int id, int threads)
-{
-    asm volatile("bar.arrive %0, %1;" ::"r"(id), "r"(threads) : "memory");
-}
-
 DEVICE void bar_warp_sync()
 {
     asm volatile("bar.warp.sync 0xffffffff;" ::: "memory");

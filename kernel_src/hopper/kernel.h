@@ -18,6 +18,15 @@ DEVICE void set_up_barriers(ring at)
     fence_mbarrier_init();
 }
 
+DEVICE bool uses_map(int map)
+{
+    constexpr int USED = 1 << MAP_A | 1 << MAP_B | tile<true>::TRIMMED << MAP_A_EDGE |
+                         tile<false>::TRIMMED << MAP_B_EDGE |
+                         (TMA_STORES && WGMMA_N >= 64) << MAP_D |
+                         (TMA_STORES && LAST_CHUNK_WIDE) << MAP_D_EDGE;
+    return OPERATION != OP_GROUPED_GEMM && map < PLAIN_MAPS && USED >> map & 1;
+}
+
 DEVICE void consume(const hopper_arguments &all, ring at, cursor next, work item, bool working,
                     int wave)
 {
@@ -54,13 +63,10 @@ DEVICE void consume(const hopper_arguments &all, ring at, cursor next, work item
 
 KERNEL(cktune_product, hopper_arguments, THREADS, BLOCKS_PER_UNIT)
 {
-    /* Where the arguments say all, the first work is found while the kernel ahead still runs. */
-    constexpr bool KNOWN_AHEAD = OPERATION != OP_GROUPED_GEMM || GROUPS == GROUPS_LISTED;
     SHARED_MEMORY(shared, SHARED_BYTES);
     const ring start = {shared, 0, 0};
     const int wave = wave_index();
-    if (thread_index() < PLAIN_MAPS - !LAST_CHUNK_WIDE && OPERATION != OP_GROUPED_GEMM &&
-        (thread_index() < 2 || (TMA_STORES && (thread_index() == 3 || WGMMA_N >= 64))))
+    if (uses_map(thread_index()))
         prefetch_tensor_map(&arguments.maps[thread_index()]);
     if (thread_index() == WAVE_LANES)
         set_up_barriers(start);

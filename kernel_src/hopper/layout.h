@@ -35,6 +35,10 @@ template <bool IS_A> struct tile {
         (K_MAJOR ? ROWS : TILE_K) + (HAS_HALO ? HALO_PIXELS * SHARERS : 0);
     static constexpr int SHARE_LINES = BOX_LINES / SHARERS, BOX_BYTES = BOX_LINES * LINE_BYTES;
     static constexpr int TAP_BYTES = BOXES * BOX_BYTES, BYTES = TAPS * TAP_BYTES;
+
+    /* TMA is slow to fill lines with zeros, so rows past the operand's end are not loaded. They
+     * keep what was there before, which only reaches sums that are never stored. */
+    static constexpr bool TRIMMED = K_MAJOR && OPERATION != OP_GROUPED_GEMM && (!IS_A || RANK == 0);
 };
 
 /* The taps that one step multiplies, and the pixels from each to the next. */

@@ -11,10 +11,21 @@ template <bool IS_A, typename ACT> DEVICE void for_each_box(const work &item, in
         (IS_A ? place_in_cluster().column : place_in_cluster().row) * shape::SHARE_LINES;
     const int row = IS_A ? block_corner(item).row : block_corner(item).column;
     const int k = (item.first_step + step) * TILE_K;
+    if (shape::TRIMMED && rows_from<IS_A>(item.of, row + share) <= 0)
+        return;
     UNROLL
     for (int box = 0; box < shape::BOXES; box++)
         act(row + (shape::K_MAJOR ? share : box * LINE), k + (shape::K_MAJOR ? box * LINE : share),
             box * shape::BOX_BYTES + share * LINE_BYTES);
+}
+
+/* What lands in this block for one tap of a step, from all that share the tile. */
+template <bool IS_A> DEVICE int landing_bytes(const work &item)
+{
+    typedef tile<IS_A> shape;
+    const int rows =
+        rows_from<IS_A>(item.of, IS_A ? block_corner(item).row : block_corner(item).column);
+    return shape::TRIMMED ? MAX(MIN(rows, shape::ROWS), 0) * STEP_BYTES : shape::TAP_BYTES;
 }
 
 /* The blocks in this one's row of the cluster, which share A, or in its column, which share B. */
@@ -50,8 +61,8 @@ DEVICE void hint_first_tiles(const hopper_arguments &all, const work &item)
     b.start(all, item.of);
     NO_UNROLL
     for (int step = 0; step < MIN(item.steps, all.rest.product.schedule.prefetch); step++) {
-        for_each_box<false>(item, step, [&](int row, int k, int) { b.prefetch(row, k); });
-        for_each_box<true>(item, step, [&](int row, int k, int) { a.prefetch(row, k); });
+        for_each_box<false>(item, step, [&](int row, int k, int) { b.prefetch(item.of, row, k); });
+        for_each_box<true>(item, step, [&](int row, int k, int) { a.prefetch(item.of, row, k); });
     }
 }
 
@@ -64,10 +75,11 @@ DEVICE void produce(const hopper_arguments &all, ring at, cursor next, work item
         a.start(all, item.of);
         b.start(all, item.of);
         const int taps = taps_of(arguments, item.of).count;
+        const int bytes = landing_bytes<true>(item) + taps * landing_bytes<false>(item);
         NO_UNROLL
         for (int step = 0; step < item.steps; step++, at.advance()) {
             mbarrier_wait(at.empty(), at.parity ^ 1);
-            mbarrier_arrive_expect(at.full(), tile<true>::BYTES + taps * tile<false>::TAP_BYTES);
+            mbarrier_arrive_expect(at.full(), bytes);
             for (int tap = 0; tap < taps; tap++)
                 load_tile<false>(arguments, item, b, step, tap, at);
             load_tile<true>(arguments, item, a, step, 0, at);

@@ -11,9 +11,21 @@ struct landing {
     int tap; /* among those of one step */
 };
 
+template <bool IS_A> DEVICE int rows_from(const member &of, int row)
+{
+    return (IS_A ? of.m : of.n) - row;
+}
+
+/* Of an operand's two maps, that for the box which starts at `row`. */
+template <bool IS_A> DEVICE const tensor_map *map_at(const tensor_map *map, const member &of, int row)
+{
+    const bool edge = tile<IS_A>::TRIMMED && rows_from<IS_A>(of, row) < tile<IS_A>::SHARE_LINES;
+    return edge ? map + (MAP_A_EDGE - MAP_A) : map;
+}
+
 /* A tensor of matrices: lines, and members outermost. */
 template <bool IS_A> struct matrix_source {
-    const void *map;
+    const tensor_map *map;
     int first_row, index;
 
     MEMBER void start(const hopper_arguments &all, const member &of)
@@ -31,7 +43,7 @@ template <bool IS_A> struct matrix_source {
         } else if (GROUPS == GROUPS_LISTED) {
             map = &all.maps[2 * of.index + !IS_A];
         } else {
-            map = all.rest.maps + sizeof(tensor_map) * (2 * of.index + !IS_A);
+            map = (const tensor_map *)all.rest.maps + (2 * of.index + !IS_A);
             fence_tensor_map(map);
         }
 #endif
@@ -44,18 +56,18 @@ template <bool IS_A> struct matrix_source {
         at[2] = index;
     }
 
-    MEMBER void load(const kernel_arguments &, const member &, int row, int k, landing to) const
+    MEMBER void load(const kernel_arguments &, const member &of, int row, int k, landing to) const
     {
         int at[3];
         coordinates(row, k, at);
-        tma_load<3, (tile<IS_A>::SHARERS > 1)>(to.address, map, at, to.barrier, to.ranks);
+        tma_load<3, (tile<IS_A>::SHARERS > 1)>(to.address, map_at<IS_A>(map, of, row), at, to.barrier, to.ranks);
     }
 
-    MEMBER void prefetch(int row, int k) const
+    MEMBER void prefetch(const member &of, int row, int k) const
     {
         int at[3];
         coordinates(row, k, at);
-        tma_prefetch<3>(map, at);
+        tma_prefetch<3>(map_at<IS_A>(map, of, row), at);
     }
 };
 
@@ -72,7 +84,7 @@ struct conv_source {
         maps = all.maps;
     }
 
-    MEMBER void prefetch(int, int) const
+    MEMBER void prefetch(const member &, int, int) const
     {
     }
 };
@@ -111,7 +123,7 @@ struct filter_source : conv_source {
         const int at[4] = {B_K_MAJOR ? channel : row,
                            BY_PHASES ? locate_tap(arguments, of, k, shift) : k,
                            B_K_MAJOR ? row : channel, of.index};
-        tma_load<4, (tile<false>::SHARERS > 1)>(to.address, maps + 1, at, to.barrier, to.ranks);
+        tma_load<4, (tile<false>::SHARERS > 1)>(to.address, map_at<false>(maps + MAP_B, of, row), at, to.barrier, to.ranks);
     }
 };
 

@@ -133,7 +133,7 @@ struct tma_storer {
         const int row = place.row + offset.row, column = place.column + offset.column;
         const int at[3] = {D_ROW_MAJOR ? column : row, D_ROW_MAJOR ? row : column, item.of.index};
         if (leader) {
-            tma_store<3>(&all.maps[WIDE == 64 ? 2 : 3], at, address);
+            tma_store<3>(&all.maps[WIDE == 64 ? MAP_D : MAP_D_EDGE], at, address);
             tma_store_commit();
         }
     }

@@ -25,7 +25,7 @@ constexpr bool GATHERS_A = GATHERS && OPERATION != OP_CONV_BWD_WEIGHT;
 constexpr bool GATHERS_B = GATHERS && OPERATION == OP_CONV_BWD_WEIGHT;
 
 /* Backward-weight may walk k by strips: see portable/steady_views.h. */
-constexpr int STRIP_IMAGES = TILE_K / STRIP;
+constexpr int STRIP_IMAGES = TILE_K / (STRIP * STRIP_ROWS);
 
 struct kernel_arguments : conv_arguments {
 };

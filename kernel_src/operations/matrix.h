@@ -14,12 +14,24 @@ struct member : matrices {
     int index;
 };
 
+/* With the weight's sizes fixed, so are the strides of the packed lines that run along them. */
+DEVICE void fix_sizes(matrices &of)
+{
+    of.n = FIXED_N;
+    of.k = INPUT_TYPE == TYPE_FP4 ? FIXED_K / 2 : FIXED_K;
+    of.lda = A_K_MAJOR ? of.k : of.lda;
+    of.ldb = B_K_MAJOR ? of.k : of.n;
+    of.ldd = D_ROW_MAJOR ? of.n : of.ldd;
+}
+
 DEVICE bool find_tile(const kernel_arguments &arguments, int tile, int, member &found,
                       corner &place)
 {
     const product_arguments &product = arguments.product;
     const schedule &plan = product.schedule;
     found = {product.first, 0};
+    if (FIXED_K)
+        fix_sizes(found);
     if (OPERATION == OP_BATCHED_GEMM) {
         found.index = tile;
         tile = split_off(found.index, plan.member_tiles);

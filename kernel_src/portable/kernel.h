@@ -2,7 +2,6 @@
 #pragma once
 
 #include "passes.h"
-#include "patch.h"
 #include "portable/pipelines.h"
 
 /* A wave stores its sums one patch at a time: one instruction's lines of D, and as much of their
@@ -24,19 +23,6 @@ static_assert((PIPELINE == PIPELINE_V4 ? STAGES : 1) * STAGE_BYTES <= SHARED_BYT
                   WAVES_M * WAVES_N * wave_patch::BYTES <= SHARED_BYTES,
               "the host has counted too little shared memory");
 
-DEVICE void write_to_patch(uint32 address, const mma::sums &sums, int i, int j)
-{
-    UNROLL
-    for (int at = 0; at < mma::SUMS; at += mma::RUN) {
-        sum_type values[mma::RUN];
-        UNROLL
-        for (int next = 0; next < mma::RUN; next++)
-            values[next] = sums[at + next];
-        wave_patch::write<mma::RUN, true>(address, i * mma::M + mma::sum_row(lane_index(), at),
-                                          j * mma::N + mma::sum_column(lane_index(), at), values);
-    }
-}
-
 DEVICE void store_sums(const kernel_arguments &arguments, const work &item, const wave_sums &sums,
                        uint32 shared, int wave)
 {
@@ -51,7 +37,7 @@ DEVICE void store_sums(const kernel_arguments &arguments, const work &item, cons
             const int patch = index / PATCH_REPEATS, i = index % PATCH_REPEATS % PATCH_M,
                       j = index % PATCH_REPEATS % PATCH_N;
             if (patch == turn)
-                write_to_patch(address,
+                write_to_patch<wave_patch>(address,
                                sums.of[patch / ACROSS * PATCH_M + i][patch % ACROSS * PATCH_N + j],
                                i, j);
         }

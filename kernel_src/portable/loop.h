@@ -2,7 +2,21 @@
 #pragma once
 
 #include "portable/loader.h"
-#include "portable/multiply.h"
+
+constexpr int SLICE_MULTIPLIES = REPEATS_M * REPEATS_N * mma::INSTRUCTIONS;
+constexpr int SLICE_READS = (REPEATS_M * (tile<true>::READ_TRANSPOSED ? 2 : 1) +
+                             REPEATS_N * (tile<false>::READ_TRANSPOSED ? 2 : 1)) *
+                            mma::READS;
+
+DEVICE void read_operands(operands &to, uint32 stage, corner wave, int slice)
+{
+    UNROLL
+    for (int j = 0; j < REPEATS_N; j++)
+        to.b[j] = tile<false>::read(stage + tile<true>::BYTES, wave.column, j * mma::N, slice);
+    UNROLL
+    for (int i = 0; i < REPEATS_M; i++)
+        to.a[i] = tile<true>::read(stage, wave.row, i * mma::M, slice);
+}
 
 struct loop {
     const kernel_arguments &arguments;

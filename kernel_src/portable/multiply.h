@@ -1,17 +1,13 @@
 /* A wave's share of the tile: its operands, its sums, and the scales that vary along k. */
 #pragma once
 
-#include "epilogue.h"
-#include "portable/tile.h"
-#include "work.h"
+#include "patch.h"
 
+typedef matrix<INPUT_TYPE, MATRIX_SIZE> mma;
+
+constexpr int SLICES = STEP_BYTES / mma::SLICE_BYTES;
 constexpr int WAVE_M = TILE_M / WAVES_M, WAVE_N = TILE_N / WAVES_N;
 constexpr int REPEATS_M = WAVE_M / mma::M, REPEATS_N = WAVE_N / mma::N;
-
-constexpr int SLICE_MULTIPLIES = REPEATS_M * REPEATS_N * mma::INSTRUCTIONS;
-constexpr int SLICE_READS = (REPEATS_M * (tile<true>::READ_TRANSPOSED ? 2 : 1) +
-                             REPEATS_N * (tile<false>::READ_TRANSPOSED ? 2 : 1)) *
-                            mma::READS;
 
 struct wave_sums {
     mma::sums of[REPEATS_M][REPEATS_N];
@@ -25,16 +21,6 @@ struct operands {
 DEVICE corner wave_corner(int wave)
 {
     return {(int)((uint32)wave / WAVES_N * WAVE_M), (int)((uint32)wave % WAVES_N * WAVE_N)};
-}
-
-DEVICE void read_operands(operands &to, uint32 stage, corner wave, int slice)
-{
-    UNROLL
-    for (int j = 0; j < REPEATS_N; j++)
-        to.b[j] = tile<false>::read(stage + tile<true>::BYTES, wave.column, j * mma::N, slice);
-    UNROLL
-    for (int i = 0; i < REPEATS_M; i++)
-        to.a[i] = tile<true>::read(stage, wave.row, i * mma::M, slice);
 }
 
 /* A lane's scales for one step. With block scales a step is one block deep, and a lane has sums in
@@ -119,4 +105,19 @@ DEVICE void multiply_operands(wave_sums &sums, const operands &from, const step_
         MMA::multiply_all(sums.of, from.a, from.b);
     else
         multiply_fragments<MMA>(sums, from, scales, slice);
+}
+
+/* Writes the sums of instruction (i, j) of a patch. */
+template <typename PATCH>
+DEVICE void write_to_patch(uint32 address, const mma::sums &sums, int i, int j)
+{
+    UNROLL
+    for (int at = 0; at < mma::SUMS; at += mma::RUN) {
+        sum_type values[mma::RUN];
+        UNROLL
+        for (int next = 0; next < mma::RUN; next++)
+            values[next] = sums[at + next];
+        PATCH::template write<mma::RUN, true>(address, i * mma::M + mma::sum_row(lane_index(), at),
+                                          j * mma::N + mma::sum_column(lane_index(), at), values);
+    }
 }

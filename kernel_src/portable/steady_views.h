@@ -61,7 +61,8 @@ struct masked_view : gathered_view<true> {
     }
 };
 
-/* Either operand of backward-weight, where a step is STRIP pixels of one row in several images. */
+/* Either operand of backward-weight, where a step is STRIP pixels of each of STRIP_ROWS rows, in
+ * each of STRIP_IMAGES images. */
 template <bool IS_A> struct strip_view {
     static constexpr bool K_MAJOR = false, CHECKS_K = true;
 
@@ -75,13 +76,18 @@ template <bool IS_A> struct strip_view {
         return IS_A ? 1 : axis.pixel_step;
     }
 
+    DEVICE int strip_length(int axis)
+    {
+        return axis == 0 ? STRIP : axis == 1 ? STRIP_ROWS : 1;
+    }
+
     /* Writes where a step's strip starts, before any tap, and returns its first image. */
     DEVICE int locate_strip(const kernel_arguments &arguments, int k, int *at)
     {
         int strip = (uint32)k / TILE_K;
         UNROLL
         for (int i = 0; i < RANK; i++)
-            at[i] = split_off(strip, arguments.axis[i].pixels) * (i ? 1 : STRIP) *
+            at[i] = split_off(strip, arguments.axis[i].pixels) * strip_length(i) *
                     pixel_step(arguments.axis[i]);
         return strip * STRIP_IMAGES;
     }
@@ -117,15 +123,22 @@ template <bool IS_A> struct strip_view {
 
     DEVICE place depth(const kernel_arguments &arguments, const member &of, int first, int index)
     {
-        const conv_axis &across = arguments.axis[0];
-        const int image = (uint32)index / STRIP, along = (uint32)index % STRIP * pixel_step(across);
-        place found = {(offset_type)(image * (IS_A ? arguments.image_a : arguments.image_b) +
-                                     along * (IS_A ? of.lda : of.ldb)) *
-                       INPUT_BYTES};
-        const int first_image = locate_strip(arguments, first, found.at);
-        found.inside = !PAD_K || (image < of.images - first_image) &
-                                     (along < across.written * pixel_step(across) - found.at[0]);
-        found.at[0] += along;
+        place found;
+        const int image = STRIP_IMAGES > 1 ? (uint32)index / (STRIP * STRIP_ROWS) : 0;
+        int pixel = 0;
+        found.inside = image < of.images - locate_strip(arguments, first, found.at) || !PAD_K;
+        UNROLL
+        for (int i = MIN(RANK, 1 + (STRIP_ROWS > 1)) - 1; i >= 0; i--) {
+            const conv_axis &axis = arguments.axis[i];
+            const int along = (uint32)index / (i ? STRIP : 1) % strip_length(i) * pixel_step(axis);
+            pixel = pixel * size(axis) + along;
+            if (IS_A && PAD_K)
+                found.inside &= along < axis.written - found.at[i];
+            found.at[i] += along;
+        }
+        found.offset = (offset_type)(image * (IS_A ? arguments.image_a : arguments.image_b) +
+                                     pixel * (IS_A ? of.lda : of.ldb)) *
+                       INPUT_BYTES;
         return found;
     }
 
@@ -133,8 +146,13 @@ template <bool IS_A> struct strip_view {
     {
         bool inside = outer.inside & depth.inside;
         UNROLL
-        for (int i = 0; i < (IS_A ? 0 : RANK); i++)
-            inside &= (uint32)(outer.at[i] + depth.at[i]) < (uint32)arguments.axis[i].source;
+        for (int i = 0; i < (IS_A ? 0 : RANK); i++) {
+            /* One bound ends both the input and the output's row, which a strip may overrun. */
+            const conv_axis &axis = arguments.axis[i];
+            const int past_output = MAX(axis.written * axis.pixel_step + outer.at[i], 0);
+            inside &= (uint32)(outer.at[i] + depth.at[i]) <
+                      (uint32)(PAD_K ? MIN(axis.source, past_output) : axis.source);
+        }
         return inside;
     }
 };

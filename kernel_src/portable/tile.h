@@ -5,13 +5,9 @@
  * exchanged by an XOR, so that the lines that a read takes together fall in different banks. */
 #pragma once
 
-#include "parameters.h"
+#include "portable/multiply.h"
 
 enum { PIPELINE_V1, PIPELINE_V2, PIPELINE_V3, PIPELINE_V4, PIPELINE_V5 };
-
-typedef matrix<INPUT_TYPE, MATRIX_SIZE> mma;
-
-constexpr int SLICES = STEP_BYTES / mma::SLICE_BYTES;
 
 template <bool IS_A, typename MMA = mma> struct tile {
     static constexpr int ROWS = IS_A ? TILE_M : TILE_N; /* of A, or columns of B */

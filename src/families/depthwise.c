@@ -251,7 +251,7 @@ static const char *rejection(const struct instance *instance, const struct task 
     return layout.blocks * DEPTHWISE_THREADS > MOST_LAUNCH_THREADS ? TOO_MANY_THREADS : NULL;
 }
 
-static int64_t resident_blocks(const struct instance *instance, const struct task *task)
+static int64_t blocks_that_fit(const struct instance *instance, const struct task *task)
 {
     enum { OTHER_REGISTERS = 32 };
     return task->target->architecture->unit_registers / DEPTHWISE_THREADS /
@@ -269,7 +269,7 @@ static double time_us(const struct instance *instance, const struct task *task)
         (double)window_pixels(instance) + (is_weight(instance) ? results : taps(instance));
     struct stream_cost cost = {
         .blocks = (double)layout.blocks,
-        .resident = (double)resident_blocks(instance, task),
+        .resident = (double)blocks_that_fit(instance, task),
         .turns = images * (double)(layout.image_blocks * layout.chunks) / (double)layout.blocks,
         .operations = DEPTHWISE_THREADS * (results * channels * (taps(instance) + 2) +
                                            loads * (channels + 4) + 8 * results + 40),
@@ -375,7 +375,7 @@ static void offer_splits(const struct instance *so_far, const struct task *task,
     }
     struct layout layout = lay_out(so_far, task->problem);
     int64_t most = smaller(layout.image_blocks * task->problem->batch, MOST_SPLITS);
-    for (int64_t blocks = 2; blocks <= smaller(resident_blocks(so_far, task), 4); blocks++)
+    for (int64_t blocks = 2; blocks <= smaller(blocks_that_fit(so_far, task), 4); blocks++)
         offer(out, larger(smaller(blocks * task->target->compute_units / layout.chunks, most), 1));
 }
 

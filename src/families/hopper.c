@@ -318,7 +318,7 @@ static double part_lines(const struct hopper_layout *layout, const struct plan *
 
 /* TMA is slow to fill a line with zeros. The tiles at an edge set the pace of a single wave; in
  * several, they count by their share. */
-static double issue_cycles(const struct hopper_layout *layout, const struct plan *plan,
+static double issue_cycles(const struct instance *instance, const struct hopper_layout *layout, const struct plan *plan,
                            const struct target *target)
 {
     const struct costs *costs = target->architecture->costs;
@@ -333,7 +333,9 @@ static double issue_cycles(const struct hopper_layout *layout, const struct plan
         int64_t span = rows * (side ? tiling->cluster_n : tiling->cluster_m);
         int64_t own = rows / (side ? tiling->cluster_m : tiling->cluster_n);
         bool k_major = side ? layout->majors.b : layout->majors.a;
-        double outside = k_major && !product->channels
+        bool trims = hopper_trims(instance, layout->majors, !side);
+        own = trims ? smaller(own, extent) : own;
+        double outside = k_major && !product->channels && !trims
                              ? (double)smaller(round_up(extent, span) - extent, own)
                              : 0;
         double share = fmax(1 / waves, 1 / (double)divide_up(larger(extent, 1), span));
@@ -363,7 +365,7 @@ static double time_us(const struct instance *instance, const struct task *task)
                          (1 + costs->ring_weight / ahead / ahead),
         /* Each band reads its own rows and all of the wide operand. */
         .shared_cycles = (layout.tall + area / 64) * step_bytes / SHARED_BYTES_PER_CYCLE,
-        .issue_cycles = issue_cycles(&layout, &plan, task->target),
+        .issue_cycles = issue_cycles(instance, &layout, &plan, task->target),
         .stall_cycles = costs->wgmma_step_cycles,
         .steps_in_flight = ahead,
         .store_cycles = instance->own[HOPPER_TMA_STORES] ? costs->tma_store_cycles * area

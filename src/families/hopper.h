@@ -40,6 +40,13 @@ struct hopper_layout hopper_layout(const struct instance *instance);
 /* Of the box that one block loads of A or B at a time. */
 int hopper_box_lines(const struct instance *instance, bool is_a, bool k_major);
 
+/* Whether the rows past an operand's end are left unloaded. */
+static inline bool hopper_trims(const struct instance *instance, struct majors majors, bool is_a)
+{
+    return instance->signature.operation != CKTUNE_GROUPED_GEMM &&
+           (is_a ? majors.a && !instance->signature.rank : majors.b);
+}
+
 struct tiling hopper_tiling(const struct instance *instance,
                             const struct architecture *architecture);
 

@@ -194,6 +194,18 @@ static cktune_status encode(const struct call *call, struct tensor_view view,
     return device->calls->encode_tensor_map(device, &view, map);
 }
 
+/* A box takes its rows along the view's last axis but one. See TRIMMED in the kernel's layout.h. */
+static cktune_status encode_edge(const struct call *call, struct tensor_view view,
+                                 const struct tensor_map *whole, struct tensor_map *edge)
+{
+    int axis = view.rank - 2;
+    view.box[axis] = (int)(view.size[axis] % view.box[axis]);
+    if (view.box[axis] > 0)
+        return encode(call, view, edge);
+    *edge = *whole;
+    return CKTUNE_OK;
+}
+
 /* D leaves in chunks of 64 by 64, and a last one that is narrower. */
 static cktune_status encode_output(const struct call *call, const struct product_arguments *product,
                                    int64_t count, struct tensor_map maps[2])
@@ -217,15 +229,12 @@ static cktune_status encode_output(const struct call *call, const struct product
     return CKTUNE_OK;
 }
 
-static cktune_status encode_operands(const struct call *call, const struct plan *plan,
-                                     const struct matrices *at, int64_t count,
-                                     struct tensor_map maps[2])
+static void matrix_views(const struct call *call, const struct plan *plan, const struct matrices *at,
+                         int64_t count, struct tensor_view views[2])
 {
     int bytes = stored_bytes(call->instance->signature.type);
     for (int side = 0; side < 2; side++)
-        TRY(encode(call, matrix_view(operand_of(call->instance, plan, at, side == 0), bytes, count),
-                   &maps[side]));
-    return CKTUNE_OK;
+        views[side] = matrix_view(operand_of(call->instance, plan, at, side == 0), bytes, count);
 }
 
 static cktune_status encode_groups(const struct call *call, const struct plan *plan,
@@ -233,7 +242,10 @@ static cktune_status encode_groups(const struct call *call, const struct plan *p
 {
     struct table_writer writer = {call, plan->maps.offset};
     for (struct group_walk walk = {0}; next_group(call, plan, &walk);) {
-        TRY(encode_operands(call, plan, &walk.group, 1, listed));
+        struct tensor_view views[2];
+        matrix_views(call, plan, &walk.group, 1, views);
+        TRY(encode(call, views[0], &listed[0]));
+        TRY(encode(call, views[1], &listed[1]));
         if (call->instance->grouping == GROUPS_LISTED)
             listed += 2;
         else
@@ -249,18 +261,22 @@ static cktune_status encode_maps(const struct call *call, const struct plan *pla
     int64_t count = larger(problem->batch, problem->group_count);
     if (problem->groups)
         return encode_groups(call, plan, maps);
+    struct tensor_view views[2];
     if (is_convolution(problem->operation)) {
-        struct tensor_view views[2];
         count = arguments->convolution.groups.value;
         convolution_views(call, plan, &arguments->convolution, views);
-        TRY(encode(call, views[0], &maps[0]));
-        TRY(encode(call, views[1], &maps[1]));
     } else {
-        TRY(encode_operands(call, plan, &arguments->product.first, count, maps));
+        matrix_views(call, plan, &arguments->product.first, count, views);
+    }
+    struct majors majors = hopper_layout(call->instance).majors;
+    for (int side = 0; side < 2; side++) {
+        TRY(encode(call, views[side], &maps[MAP_A + side]));
+        if (hopper_trims(call->instance, majors, side == 0))
+            TRY(encode_edge(call, views[side], &maps[MAP_A + side], &maps[MAP_A_EDGE + side]));
     }
     if (!call->instance->own[HOPPER_TMA_STORES])
         return CKTUNE_OK;
-    return encode_output(call, &arguments->product, count, maps + 2);
+    return encode_output(call, &arguments->product, count, maps + MAP_D);
 }
 
 cktune_status hopper_launch(const struct call *call, const struct plan *plan)

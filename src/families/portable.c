@@ -123,24 +123,6 @@ static int data_registers(const struct instance *instance, const struct layout *
            (int)staged;
 }
 
-static int register_limit(const struct layout *layout, const struct architecture *architecture)
-{
-    return (int)smaller(architecture->thread_registers,
-                        architecture->unit_registers / layout->threads);
-}
-
-static int64_t resident_blocks(const struct layout *layout, const struct architecture *architecture,
-                               int64_t shared, int64_t registers)
-{
-    enum { MOST_RESIDENT = 8, REGISTER_GRAIN = 8 };
-    int64_t reserved = architecture->vendor == VENDOR_NVIDIA ? NVIDIA_RESERVED_BYTES : 0;
-    int64_t threads = smaller(architecture->unit_registers / round_up(registers, REGISTER_GRAIN),
-                              architecture->unit_threads);
-    int64_t blocks =
-        smaller(architecture->unit_shared_bytes / (shared + reserved), threads / layout->threads);
-    return larger(smaller(blocks, MOST_RESIDENT), 1);
-}
-
 static struct tiling portable_tiling(const struct instance *instance,
                                      const struct architecture *architecture)
 {
@@ -149,7 +131,7 @@ static struct tiling portable_tiling(const struct instance *instance,
     bool weight = instance->signature.operation == CKTUNE_CONV_BWD_WEIGHT;
     int64_t shared = shared_bytes(instance, &layout);
     int64_t resident =
-        resident_blocks(&layout, architecture, shared,
+        resident_blocks(architecture, layout.threads, shared,
                         data_registers(instance, &layout, architecture) + USUAL_OTHER_REGISTERS);
     int64_t roomy =
         architecture->unit_registers / layout.threads / (instance->own[PORTABLE_WIDE] ? 256 : 128);
@@ -189,8 +171,10 @@ static const char *loop_flaw(const struct instance *instance, const struct layou
         return "backward-weight has strips, and the other directions have masks";
     if ((instance->masks || instance->strip) && instance->own[PORTABLE_WIDE])
         return "masks and strips are for 32-bit offsets";
-    if (instance->strip && shape_k(instance->tile) % instance->strip != 0)
-        return "a strip must divide the tile's k";
+    if (instance->strip_rows > 1 && (!instance->strip || instance->signature.rank < 2))
+        return "strip_rows needs a strip, and a rank of 2 or more";
+    if (instance->strip && shape_k(instance->tile) % (instance->strip * instance->strip_rows) != 0)
+        return "a strip's pixels must divide the tile's k";
     if (instance->reduction == REDUCTION_CLUSTER)
         return "the portable family has no clusters";
     return NULL;
@@ -233,7 +217,7 @@ static const char *flaw(const struct instance *instance, const struct architectu
     if (shared_bytes(instance, &layout) > architecture->shared_bytes)
         return "the tiles do not fit in shared memory";
     if (data_registers(instance, &layout, architecture) + LEAST_OTHER_REGISTERS >
-        register_limit(&layout, architecture))
+        register_limit(architecture, layout.threads))
         return "the sums and operands do not fit in registers";
     return NULL;
 }
@@ -367,7 +351,7 @@ static double time_us(const struct instance *instance, const struct task *task)
     struct plan plan;
     make_plan(instance, task, &plan);
     if (task->registers > 0)
-        plan.tiling.resident = (int32_t)resident_blocks(&layout, architecture,
+        plan.tiling.resident = resident_blocks(architecture, layout.threads,
                                                         plan.tiling.shared_bytes, task->registers);
     const struct tiling *tiling = &plan.tiling;
     const struct costs *costs = architecture->costs;
@@ -395,7 +379,7 @@ static double time_us(const struct instance *instance, const struct task *task)
         .store_cycles = patch_store_cycles(instance, costs, &plan)};
     double estimate_us = tiled_time_us(instance, task, &plan, &loop);
     bool tight = data_registers(instance, &layout, architecture) + 2 * LEAST_OTHER_REGISTERS >
-                 register_limit(&layout, architecture);
+                 register_limit(architecture, layout.threads);
     /* A kernel that may spill is a poor first choice. */
     return estimate_us * (tight && !task->registers ? 1.1 : 1);
 }
@@ -410,12 +394,8 @@ static struct launch_needs needs(const struct instance *instance, const struct t
 static cktune_status launch_call(const struct call *call)
 {
     struct plan plan;
-    union tiled_arguments arguments;
     make_plan(call->instance, &call->task, &plan);
-    if (plan.items == 0)
-        return CKTUNE_OK;
-    size_t bytes = tiled_arguments(call, &plan, &arguments);
-    return tiled_launch(call, &plan, &arguments, bytes, &arguments, bytes);
+    return tiled_launch_plain(call, &plan);
 }
 
 const struct family portable_family = {

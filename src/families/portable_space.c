@@ -4,6 +4,8 @@
 #include "src/numbers.h"
 #include "src/tiled/offers.h"
 
+#include <math.h>
+
 static const struct instruction *instruction_of(const struct instance *so_far,
                                                 const struct task *task)
 {
@@ -90,25 +92,46 @@ static void offer_masks(const struct instance *so_far, const struct task *task, 
     offer(out, masked.masks && product.taps <= 32 && !product.wide);
 }
 
+struct strip_choice {
+    int32_t size;
+    double steps;
+};
+
+/* The rows that leave a strip of this length the fewest steps. More rows take more checks. */
+static struct strip_choice best_strip_rows(struct instance trial, const struct task *task)
+{
+    struct strip_choice best = {1, INFINITY};
+    int most = trial.signature.rank > 1 ? shape_k(trial.tile) / trial.strip : 1;
+    for (trial.strip_rows = 1; trial.strip_rows <= most; trial.strip_rows *= 2) {
+        struct product product = product_so_far(&trial, task, trial.tile);
+        if (product.steps < best.steps && !product.wide)
+            best = (struct strip_choice){trial.strip_rows, product.steps};
+    }
+    return best;
+}
+
 /* The strip that wastes the least, and no strip if that is much. Longer ones read further in one
  * go. */
 static void offer_strips(const struct instance *so_far, const struct task *task, struct offers *out)
 {
     struct instance trial = *so_far;
     double plain_steps = product_so_far(so_far, task, so_far->tile).steps;
-    double least_steps = 1.5 * plain_steps;
-    int32_t best = 0;
+    struct strip_choice best = {0, 1.5 * plain_steps};
     bool possible = can_be_steady(so_far) && so_far->signature.operation == CKTUNE_CONV_BWD_WEIGHT;
     for (trial.strip = 1; possible && trial.strip <= shape_k(so_far->tile); trial.strip *= 2) {
-        struct product product = product_so_far(&trial, task, so_far->tile);
-        if (product.steps <= least_steps && !product.wide) {
-            least_steps = product.steps;
-            best = trial.strip;
-        }
+        double steps = best_strip_rows(trial, task).steps;
+        if (steps <= best.steps)
+            best = (struct strip_choice){trial.strip, steps};
     }
-    offer(out, best);
-    if (least_steps > 1.2 * plain_steps)
+    offer(out, best.size);
+    if (best.steps > 1.2 * plain_steps)
         offer(out, 0);
+}
+
+static void offer_strip_rows(const struct instance *so_far, const struct task *task,
+                             struct offers *out)
+{
+    offer(out, so_far->strip ? best_strip_rows(*so_far, task).size : 1);
 }
 
 static void offer_instructions(const struct instance *so_far, const struct task *task,
@@ -297,6 +320,7 @@ const struct parameter portable_parameters[] = {
     {"tile", FIELD(tile), FORM_TILE, .offer = offer_tiles, "TILE", make_shape(64, 64, 64), true},
     {"masks", FIELD(masks), COUNT(0, 1), .offer = offer_masks, "TAP_MASKS"},
     {"strip", FIELD(strip), COUNT(0, 512), .offer = offer_strips},
+    {"strip_rows", FIELD(strip_rows), COUNT(1, 512), .offer = offer_strip_rows, .usual = 1},
     {"matrix", FIELD(own[PORTABLE_MATRIX]), COUNT(16, 32), .offer = offer_instructions, "MATRIX_SIZE", 16},
     {"waves", FIELD(own[PORTABLE_WAVES]), FORM_PAIR, .offer = offer_waves, "WAVES", make_shape(2, 2, 0), true},
     {"vector_a", FIELD(own[PORTABLE_VECTOR_A]), COUNT(1, 16), .offer = offer_vectors_a, "VECTOR_A", 1},
@@ -311,6 +335,7 @@ const struct parameter portable_parameters[] = {
     {"split_k", FIELD(split_k), COUNT(1, 4096), .offer = offer_splits, .usual = 1, .always_printed = true, .at_launch = true},
     {"reduction", FIELD(reduction), WORDS(reduction_names), offer_reductions, "REDUCTION"},
     VECTOR_D_PARAMETER,
+    FIXED_SIZE_PARAMETERS,
     ORDER_PARAMETER,
     {0},
 };

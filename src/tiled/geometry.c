@@ -47,6 +47,8 @@ static int64_t walked_pixels(const struct instance *instance, const cktune_probl
                          : convolution_output(convolution, axis);
     if (instance->strip && axis + 1 == convolution->rank)
         return round_up(pixels, instance->strip);
+    if (instance->strip && axis + 2 == convolution->rank)
+        return round_up(pixels, instance->strip_rows);
     if (instance->reuse <= 1 || axis + 1 < convolution->rank)
         return pixels;
     struct row_taps taps = row_taps(problem);
@@ -164,6 +166,8 @@ void convolution_arguments(const struct instance *instance, const cktune_problem
     arguments->inner_taps = inner->filter;
     if (instance->strip)
         inner->pixels = make_divisor(inner->pixels.value / instance->strip);
+    if (instance->strip && rank > 1)
+        inner[1].pixels = make_divisor(inner[1].pixels.value / instance->strip_rows);
     if (instance->fold) {
         inner->source =
             (int)(shape.folded_row / larger(inner->stride.value * shape.folded_pixel, 1));

@@ -1,5 +1,23 @@
 /* What the frame asks of any tiled instance, and the macros that it gives the compiler. */
+#include "src/numbers.h"
 #include "src/tiled/tiled.h"
+
+int register_limit(const struct architecture *architecture, int threads)
+{
+    return (int)smaller(architecture->thread_registers, architecture->unit_registers / threads);
+}
+
+int32_t resident_blocks(const struct architecture *architecture, int threads, int64_t shared_bytes,
+                        int registers)
+{
+    enum { MOST_RESIDENT = 8, REGISTER_GRAIN = 8 };
+    int64_t reserved = architecture->vendor == VENDOR_NVIDIA ? NVIDIA_RESERVED_BYTES : 0;
+    int64_t room = smaller(architecture->unit_registers / round_up(registers, REGISTER_GRAIN),
+                           architecture->unit_threads);
+    int64_t blocks =
+        smaller(architecture->unit_shared_bytes / (shared_bytes + reserved), room / threads);
+    return (int32_t)larger(smaller(blocks, MOST_RESIDENT), 1);
+}
 
 const char *tiled_flaw(const struct instance *instance)
 {
@@ -27,6 +45,9 @@ const char *tiled_flaw(const struct instance *instance)
          instance->merge > 1 || instance->reuse > 1))
         return "fold is for forward and backward-weight, by itself, with the input and the filter "
                "repacked";
+    if (!instance->fixed_n != !instance->fixed_k ||
+        (instance->fixed_k && (grouped || signature->rank || instance->repack)))
+        return "fixed_n and fixed_k go together, for a GEMM with no groups and no repacking";
     if (!grouped && instance->grouping != GROUPS_LISTED)
         return "groups is for grouped GEMM";
     if (instance->repack && (grouped || signature->type == CKTUNE_FP4 ||
@@ -49,6 +70,7 @@ void tiled_source(const struct instance *instance, const struct architecture *ar
     text_define(text, "MERGES", instance->merge > 1);
     text_define(text, "BY_STRIPS", instance->strip > 0);
     text_define(text, "STRIP", instance->strip > 0 ? instance->strip : 1);
+    text_define(text, "STRIP_ROWS", instance->strip > 0 ? instance->strip_rows : 1);
     text_define(text, "FOLDS", instance->fold);
     text_define(text, "REUSE", instance->reuse > 1 ? instance->reuse : 1);
     text_define(text, "DIES", architecture->dies);

@@ -102,6 +102,18 @@ void offer_orders(const struct instance *so_far, const struct task *task, struct
         offer(out, 16);
 }
 
+void offer_fixed_ks(const struct instance *so_far, const struct task *task, struct offers *out)
+{
+    (void)so_far;
+    (void)task;
+    offer(out, 0);
+}
+
+void offer_fixed_ns(const struct instance *so_far, const struct task *task, struct offers *out)
+{
+    offer(out, so_far->fixed_k ? smaller(task->problem->n, INT32_MAX) : 0);
+}
+
 int32_t unaligned_operands(const struct instance *so_far, const struct task *task, bool ends_count)
 {
     int32_t vector = VECTOR_BYTES / stored_bytes(so_far->signature.type);

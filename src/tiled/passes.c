@@ -84,3 +84,12 @@ cktune_status tiled_launch(const struct call *call, const struct plan *plan,
     grid = (struct grid){plan->product.tiles * divide_up(runs, REDUCE_THREADS), REDUCE_THREADS};
     return call_entry(call, ENTRY_REDUCE, grid, arguments, argument_bytes);
 }
+
+cktune_status tiled_launch_plain(const struct call *call, const struct plan *plan)
+{
+    if (plan->items == 0)
+        return CKTUNE_OK;
+    union tiled_arguments arguments;
+    size_t bytes = tiled_arguments(call, plan, &arguments);
+    return tiled_launch(call, plan, &arguments, bytes, &arguments, bytes);
+}

@@ -22,8 +22,19 @@ static bool can_be_shuffled(const cktune_problem *problem, cktune_group sizes)
             sizes.k % (8 * VECTOR_BYTES / type_bits(problem->b.type)) == 0);
 }
 
+static bool has_fixed_sizes(const struct instance *instance, const cktune_problem *problem)
+{
+    struct majors majors = tiled_majors(instance, false);
+    cktune_group sizes = problem_sizes(problem);
+    return sizes.n == instance->fixed_n && sizes.k == instance->fixed_k &&
+           (!majors.a || sizes.lda == sizes.k) && sizes.ldb == (majors.b ? sizes.k : sizes.n) &&
+           (!majors.d || sizes.ldd == sizes.n);
+}
+
 static const char *operand_rejection(const struct instance *instance, const cktune_problem *problem)
 {
+    if (instance->fixed_k && !has_fixed_sizes(instance, problem))
+        return "the instance is for another n or k, or for packed lines along them";
     if (problem->operation == CKTUNE_GROUPED_GEMM &&
         (instance->grouping == GROUPS_ENDS) != !problem->groups)
         return "the instance takes the groups' sizes in the other form";

@@ -118,6 +118,13 @@ static inline bool has_reduce_pass(int32_t reduction)
     return reduction == REDUCTION_PASS || reduction == REDUCTION_ATOMIC;
 }
 
+/* That each thread of a block can have. */
+int register_limit(const struct architecture *architecture, int threads);
+
+/* The blocks that fit on one compute unit. */
+int32_t resident_blocks(const struct architecture *architecture, int threads, int64_t shared_bytes,
+                        int registers);
+
 /* The flaws that every tiled family checks. */
 const char *tiled_flaw(const struct instance *instance);
 
@@ -163,3 +170,6 @@ cktune_status table_flush(struct table_writer *writer);
 cktune_status tiled_launch(const struct call *call, const struct plan *plan,
                            const union tiled_arguments *arguments, size_t argument_bytes,
                            const void *main_arguments, size_t main_bytes);
+
+/* The whole launch, for a main kernel that takes the frame's arguments alone. */
+cktune_status tiled_launch_plain(const struct call *call, const struct plan *plan);

@@ -13,14 +13,13 @@ static void complete(struct machine *machine, struct block *block, struct barrie
 }
 
 /* Passes on only what the wave has settled. */
-static void arrive(struct machine *machine, struct wave *wave, struct barrier *barrier, int waves,
-                   bool waits)
+static void arrive(struct machine *machine, struct wave *wave, struct barrier *barrier, int waves)
 {
     if (!barrier->clock)
         barrier->clock = clock_make(machine);
     clock_join(barrier->clock, wave->clock, machine->cluster.tracks);
-    wave->held = waits;
-    barrier->held |= (uint32_t)waits << wave->index;
+    wave->held = true;
+    barrier->held |= UINT32_C(1) << wave->index;
     barrier->expected = waves;
     if (++barrier->arrived == waves)
         complete(machine, wave->block, barrier);
@@ -35,7 +34,7 @@ void barrier_wave_ended(struct machine *machine, struct block *block)
 static void run_s_barrier(struct machine *machine, struct wave *wave, uint64_t lanes)
 {
     (void)lanes;
-    arrive(machine, wave, &wave->block->barriers[0], wave->block->live_waves, true);
+    arrive(machine, wave, &wave->block->barriers[0], wave->block->live_waves);
 }
 
 void emulate_s_barrier(struct machine *machine, const struct site *site)
@@ -46,7 +45,7 @@ void emulate_s_barrier(struct machine *machine, const struct site *site)
 }
 
 struct bar {
-    int id, threads, waits;
+    int id, threads;
 };
 
 static void run_bar(struct machine *machine, struct wave *wave, uint64_t lanes)
@@ -61,12 +60,12 @@ static void run_bar(struct machine *machine, struct wave *wave, uint64_t lanes)
                       barrier->expected * WARP_LANES, bar->threads);
     wave_settle(wave, TRACK_SHARED);
     wave_settle(wave, TRACK_GLOBAL);
-    arrive(machine, wave, barrier, bar->threads / WARP_LANES, bar->waits);
+    arrive(machine, wave, barrier, bar->threads / WARP_LANES);
 }
 
-void emulate_bar(struct machine *machine, const struct site *site, int id, int threads, int waits)
+void emulate_bar(struct machine *machine, const struct site *site, int id, int threads)
 {
     static const struct meeting meeting = {"a named barrier", LIVE_LANES, run_bar};
     enter(machine, site);
-    lane_meet(machine, &meeting, &(struct bar){id, threads, waits});
+    lane_meet(machine, &meeting, &(struct bar){id, threads});
 }

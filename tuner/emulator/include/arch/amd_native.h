@@ -12,6 +12,10 @@ DEVICE uint32 base_address(uint32 address)
     return address;
 }
 
+template <typename SUMS> DEVICE void settle_sums(SUMS &)
+{
+}
+
 template <int BYTES> struct native {
     typedef emulator::vector<uint32, BYTES / 4> type;
 };

@@ -39,12 +39,7 @@ DEVICE void fence_gpu(CALL_SITE)
 
 DEVICE void bar_sync(int id, int threads, CALL_SITE)
 {
-    EMULATE(bar, id, threads, true);
-}
-
-DEVICE void bar_arrive(int id, int threads, CALL_SITE)
-{
-    EMULATE(bar, id, threads, false);
+    EMULATE(bar, id, threads);
 }
 
 DEVICE void bar_warp_sync(CALL_SITE)

@@ -12,6 +12,9 @@ DEVICE void griddepcontrol_wait(CALL_SITE)
 DEVICE void griddepcontrol_launch_dependents()
 {
 }
+DEVICE void prefetch_line(const void *)
+{
+}
 DEVICE void prefetch_tensor_map(const void *)
 {
 }

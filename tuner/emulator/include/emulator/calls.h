@@ -119,7 +119,7 @@ enum release { RELEASES_NOTHING, RELEASES_SHARED, RELEASES_ALL };
     X(void, stmatrix, CALL_FROM, unsigned address, const unsigned *words, int count,               \
       int transpose)                                                                               \
     X(void, fence_gpu, CALL_FROM)                                                                  \
-    X(void, bar, CALL_FROM, int id, int threads, int waits)                                        \
+    X(void, bar, CALL_FROM, int id, int threads)                                                   \
                                                                                                    \
     X(void, griddepcontrol_wait, CALL_FROM)                                                        \
     X(int, elect, CALL_FROM)                                                                       \
