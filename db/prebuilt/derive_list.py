@@ -116,14 +116,18 @@ def convolutions(name: str, batch: int, layers: Iterable[Layer], groups: int = 1
         )
 
 
-def main() -> None:
+def print_rows(rows: Iterable[Row]) -> None:
     distinct: dict[tuple[object, ...], Row] = {}
-    resnet50 = convolutions("resnet50", 128, resnet50_layers())
-    for row in itertools.chain(transformers(), spread(), resnet50):
+    for row in rows:
         distinct.setdefault(tuple(row.get(column) for column in COLUMNS[1:]), row)
     writer = csv.DictWriter(sys.stdout, COLUMNS, lineterminator="\n")
     writer.writeheader()
     writer.writerows(distinct.values())
+
+
+def main() -> None:
+    resnet50 = convolutions("resnet50", 128, resnet50_layers())
+    print_rows(itertools.chain(transformers(), spread(), resnet50))
 
 
 if __name__ == "__main__":

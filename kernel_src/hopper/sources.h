@@ -17,7 +17,8 @@ template <bool IS_A> DEVICE int rows_from(const member &of, int row)
 }
 
 /* Of an operand's two maps, that for the box which starts at `row`. */
-template <bool IS_A> DEVICE const tensor_map *map_at(const tensor_map *map, const member &of, int row)
+template <bool IS_A>
+DEVICE const tensor_map *map_at(const tensor_map *map, const member &of, int row)
 {
     const bool edge = tile<IS_A>::TRIMMED && rows_from<IS_A>(of, row) < tile<IS_A>::SHARE_LINES;
     return edge ? map + (MAP_A_EDGE - MAP_A) : map;
@@ -60,7 +61,8 @@ template <bool IS_A> struct matrix_source {
     {
         int at[3];
         coordinates(row, k, at);
-        tma_load<3, (tile<IS_A>::SHARERS > 1)>(to.address, map_at<IS_A>(map, of, row), at, to.barrier, to.ranks);
+        tma_load<3, (tile<IS_A>::SHARERS > 1)>(to.address, map_at<IS_A>(map, of, row), at,
+                                               to.barrier, to.ranks);
     }
 
     MEMBER void prefetch(const member &of, int row, int k) const
@@ -123,7 +125,8 @@ struct filter_source : conv_source {
         const int at[4] = {B_K_MAJOR ? channel : row,
                            BY_PHASES ? locate_tap(arguments, of, k, shift) : k,
                            B_K_MAJOR ? row : channel, of.index};
-        tma_load<4, (tile<false>::SHARERS > 1)>(to.address, map_at<false>(maps + MAP_B, of, row), at, to.barrier, to.ranks);
+        tma_load<4, (tile<false>::SHARERS > 1)>(to.address, map_at<false>(maps + MAP_B, of, row),
+                                                at, to.barrier, to.ranks);
     }
 };
 

@@ -37,9 +37,9 @@ DEVICE void store_sums(const kernel_arguments &arguments, const work &item, cons
             const int patch = index / PATCH_REPEATS, i = index % PATCH_REPEATS % PATCH_M,
                       j = index % PATCH_REPEATS % PATCH_N;
             if (patch == turn)
-                write_to_patch<wave_patch>(address,
-                               sums.of[patch / ACROSS * PATCH_M + i][patch % ACROSS * PATCH_N + j],
-                               i, j);
+                write_to_patch<wave_patch>(
+                    address, sums.of[patch / ACROSS * PATCH_M + i][patch % ACROSS * PATCH_N + j], i,
+                    j);
         }
         wave_patch::drain(
             arguments, item, address,

@@ -118,6 +118,7 @@ DEVICE void write_to_patch(uint32 address, const mma::sums &sums, int i, int j)
         for (int next = 0; next < mma::RUN; next++)
             values[next] = sums[at + next];
         PATCH::template write<mma::RUN, true>(address, i * mma::M + mma::sum_row(lane_index(), at),
-                                          j * mma::N + mma::sum_column(lane_index(), at), values);
+                                              j * mma::N + mma::sum_column(lane_index(), at),
+                                              values);
     }
 }

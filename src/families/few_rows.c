@@ -198,13 +198,14 @@ static void offer_waves(const struct instance *so_far, const struct task *task, 
         offer(out, waves);
 }
 
+/* On NVIDIA further stages take registers from more waves, and gain nothing. */
 static void offer_stages(const struct instance *so_far, const struct task *task, struct offers *out)
 {
-    (void)so_far;
-    (void)task;
+    int64_t steps = product_so_far(so_far, task, so_far->tile).k / shape_k(so_far->tile);
+    int most = task->target->architecture->vendor == VENDOR_AMD ? 4 : 1;
     offer(out, 1);
-    offer(out, 2);
-    offer(out, 4);
+    for (int stages = 2; stages <= smaller(most, steps / so_far->own[WAVES]); stages *= 2)
+        offer(out, stages);
 }
 
 static void offer_paddings(const struct instance *so_far, const struct task *task,
@@ -231,11 +232,16 @@ static void offer_reductions(const struct instance *so_far, const struct task *t
 static void offer_prefetches(const struct instance *so_far, const struct task *task,
                              struct offers *out)
 {
+    offer(out, task->target->architecture->hopper && !so_far->signature.packing);
+}
+
+/* Fixed sizes turn its offsets into constants. The other families gain too little to offer them. */
+static void offer_fixed_ks(const struct instance *so_far, const struct task *task,
+                           struct offers *out)
+{
     offer(out, 0);
-    if (task->target->architecture->hopper && !so_far->signature.packing) {
-        offer(out, so_far->own[STAGES]);
-        offer(out, 4 * so_far->own[STAGES]);
-    }
+    if (so_far->signature.operation != CKTUNE_GROUPED_GEMM)
+        offer(out, smaller(task->problem->k, INT32_MAX));
 }
 
 /* clang-format off */
@@ -248,7 +254,7 @@ static const struct parameter parameters[] = {
     {"split_k", FIELD(split_k), COUNT(1, 4096), .offer = offer_splits, .usual = 1, .always_printed = true, .at_launch = true},
     {"reduction", FIELD(reduction), WORDS(reduction_names), offer_reductions, "REDUCTION"},
     VECTOR_D_PARAMETER,
-    FIXED_SIZE_PARAMETERS,
+    FIXED_SIZE_PARAMETERS(offer_fixed_ks),
     {"prefetch", FIELD(own[PREFETCH]), COUNT(0, 256), .offer = offer_prefetches, .at_launch = true},
     {0},
 };

@@ -277,7 +277,7 @@ const struct parameter hopper_parameters[] = {
     {"persistent", FIELD(persistent), COUNT(0, 1), .offer = offer_grids, .always_printed = true, .at_launch = true},
     {"prefetch", FIELD(own[HOPPER_PREFETCH]), COUNT(0, 256), .offer = offer_prefetches, .at_launch = true},
     {"fetch", FIELD(own[HOPPER_LONG_FETCHES]), WORDS(fetch_names), offer_fetches, .at_launch = true},
-    FIXED_SIZE_PARAMETERS,
+    FIXED_SIZE_PARAMETERS(NULL),
     ORDER_PARAMETER,
     {0},
 };

@@ -335,7 +335,7 @@ const struct parameter portable_parameters[] = {
     {"split_k", FIELD(split_k), COUNT(1, 4096), .offer = offer_splits, .usual = 1, .always_printed = true, .at_launch = true},
     {"reduction", FIELD(reduction), WORDS(reduction_names), offer_reductions, "REDUCTION"},
     VECTOR_D_PARAMETER,
-    FIXED_SIZE_PARAMETERS,
+    FIXED_SIZE_PARAMETERS(NULL),
     ORDER_PARAMETER,
     {0},
 };

@@ -102,13 +102,6 @@ void offer_orders(const struct instance *so_far, const struct task *task, struct
         offer(out, 16);
 }
 
-void offer_fixed_ks(const struct instance *so_far, const struct task *task, struct offers *out)
-{
-    (void)so_far;
-    (void)task;
-    offer(out, 0);
-}
-
 void offer_fixed_ns(const struct instance *so_far, const struct task *task, struct offers *out)
 {
     offer(out, so_far->fixed_k ? smaller(task->problem->n, INT32_MAX) : 0);

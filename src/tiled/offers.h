@@ -13,7 +13,7 @@ void offer_merges_to(const struct task *task, int64_t channels, struct offers *o
 int32_t rearranged_operands(const struct instance *so_far);
 
 offer_function offer_folds, offer_specializations, offer_groupings, offer_vectors_d, offer_orders;
-offer_function offer_fixed_ks, offer_fixed_ns;
+offer_function offer_fixed_ns;
 
 /* The operands whose lines do not start at multiples of 16 bytes, or else do not end at them. */
 int32_t unaligned_operands(const struct instance *so_far, const struct task *task, bool ends_count);
@@ -36,8 +36,8 @@ void offer_splits_for(const struct product *product, int64_t room, struct offers
     {"max_tensor_bytes", FIELD(max_tensor_bytes), FORM_BYTES, .at_launch = true}
 #define VECTOR_D_PARAMETER \
     {"vector_d", FIELD(vector_d), COUNT(1, 8), .offer = offer_vectors_d, .macro = "VECTOR_D", .usual = 1}
-#define FIXED_SIZE_PARAMETERS \
-    {"fixed_k", FIELD(fixed_k), COUNT(0, INT32_MAX), .offer = offer_fixed_ks, .macro = "FIXED_K"}, \
+#define FIXED_SIZE_PARAMETERS(offer_ks) \
+    {"fixed_k", FIELD(fixed_k), COUNT(0, INT32_MAX), .offer = (offer_ks), .macro = "FIXED_K"}, \
     {"fixed_n", FIELD(fixed_n), COUNT(0, INT32_MAX), .offer = offer_fixed_ns, .macro = "FIXED_N"}
 #define ORDER_PARAMETER \
     {"order", FIELD(order), COUNT(1, 1024), .offer = offer_orders, .usual = 8, .at_launch = true}

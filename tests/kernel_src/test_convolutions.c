@@ -95,6 +95,25 @@ static void a_tensor_over_4_gib_is_cut_up(void **state)
     assert_verifies(&emulation);
 }
 
+static void a_strip_of_several_rows_ends_where_the_output_does(void **state)
+{
+    (void)state;
+    static const char *const strips[] = {"strip=8 strip_rows=8", "strip=4 strip_rows=2"};
+    static const char *const layers[] = {
+        "batch=1 input=7x7 filter=3x3 pad=1", "batch=3 input=19x22 filter=3x2 stride=2x3",
+        "batch=9 input=10x5 filter=2x3 dilation=4x1 pad=5x0", "batch=2 input=3x9x5 filter=2x2x2"};
+    for (size_t i = 0; i < COUNT_OF(strips) * COUNT_OF(layers); i++) {
+        char key[256];
+        char settings[128];
+        (void)snprintf(key, sizeof key,
+                       "op=conv_bwd_weight dtype=fp16 layout=nhwc in_channels=32 out_channels=24 %s",
+                       layers[i / COUNT_OF(strips)]);
+        (void)snprintf(settings, sizeof settings, "tile=32x32x64 conv=default split_k=1 %s",
+                       strips[i % COUNT_OF(strips)]);
+        assert_verifies(&(struct emulation){"gfx950", NULL, settings, .key = key});
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -103,6 +122,7 @@ int main(void)
         cmocka_unit_test(a_kernel_that_stays_in_the_first_piece_is_caught),
         cmocka_unit_test(an_image_over_the_limit_takes_wide_offsets),
         cmocka_unit_test(a_tensor_over_4_gib_is_cut_up),
+        cmocka_unit_test(a_strip_of_several_rows_ends_where_the_output_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

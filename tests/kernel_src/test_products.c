@@ -193,6 +193,85 @@ static void c_may_be_d(void **state)
                                             .in_place = true});
 }
 
+static void few_rows_take_any_count_of_steps_on_every_chip(void **state)
+{
+    (void)state;
+    static const char *const architectures[] = {"gfx950", "gfx942", "gfx1100", "gfx1201", "sm_90"};
+    for (size_t i = 0; i < COUNT_OF(architectures); i++) {
+        struct instance instance =
+            choose((struct choice){architectures[i],
+                                   "family=few_rows k_waves=4 stages=2 split_k=1 fixed_k=0"},
+                   "op=gemm " BF16 "m=13 n=40 k=1000");
+        for (int k = 8; k < 1300; k += 3 * 64)
+            assert_solves(architectures[i], &instance, "op=gemm " BF16 "m=19 n=40 k=%d", k);
+    }
+}
+
+static void few_rows_take_scales_groups_and_splits(void **state)
+{
+    (void)state;
+#define FP8 "op=gemm dtype=fp8 out_dtype=bf16 layout=rcr "
+    static const struct emulation cases[] = {
+        {"gfx950", NULL, "", .key = FP8 "scale=block m=5 n=256 k=1280"},
+        {"gfx950", NULL, "", .key = FP8 "scale=row packing=shuffled m=5 n=64 k=1056"},
+        {"gfx950", NULL, "",
+         .key = "op=gemm dtype=fp4 out_dtype=bf16 layout=rcr scale=mx m=5 n=48 k=2112"},
+        {"gfx942", NULL, "split_k=3 reduction=last_block", .key = FP8 "m=30 n=40 k=2000"},
+        {"sm_90", NULL, "split_k=3", .key = FP8 "scale=block m=5 n=256 k=1280"},
+        {"sm_90", NULL, "", .key = "op=grouped_gemm " BF16 "m=3|0|17 n=72 k=600"},
+        {"gfx90a", NULL, "", .key = "op=grouped_gemm " BF16 "m=40 n=72 k=600 groups=5"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char settings[128];
+        struct emulation emulation = cases[i];
+        (void)snprintf(settings, sizeof settings, "family=few_rows %s", emulation.settings);
+        emulation.settings = settings;
+        assert_verifies(&emulation);
+    }
+}
+
+static void fixed_sizes_take_any_m_and_no_other_weight(void **state)
+{
+    (void)state;
+    static const struct {
+        struct choice choice;
+        const char *layout;
+    } cases[] = {{{"gfx950", "family=portable fixed_k=200 padding=mnk"}, "rcr"},
+                 {{"gfx942", "family=portable fixed_k=200 padding=mnk"}, "crc"},
+                 {{"gfx950", "family=few_rows fixed_k=200"}, "rcr"},
+                 {{"sm_90", "family=hopper fixed_k=200"}, "rrr"}};
+    static const char *const others[] = {"n=80 k=200", "n=72 k=208", "n=72 k=200 ldb=256"};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *architecture = cases[i].choice.architecture;
+        char key[128];
+        (void)snprintf(key, sizeof key, "op=gemm dtype=bf16 layout=%s m=16 n=72 k=200",
+                       cases[i].layout);
+        struct instance instance = choose(cases[i].choice, key);
+        assert_int_equal(instance.fixed_n, 72);
+        assert_solves(architecture, &instance, "op=gemm dtype=bf16 layout=%s m=88 n=72 k=200",
+                      cases[i].layout);
+
+        struct target target;
+        assert_ok(target_make(architecture, 0, NULL, &target));
+        for (size_t j = 0; j < COUNT_OF(others); j++) {
+            (void)snprintf(key, sizeof key, "op=gemm dtype=bf16 layout=%s m=16 %s", cases[i].layout,
+                           others[j]);
+            cktune_problem problem = problem_of(key);
+            assert_non_null(strstr(instance_rejection(&instance, &problem, &target), "another n"));
+        }
+    }
+}
+
+static void a_cluster_may_have_any_of_its_shares_past_the_edge(void **state)
+{
+    (void)state;
+    struct instance instance =
+        choose((struct choice){"sm_90", "family=hopper tile=64x64x64 cluster=2x2 split_k=1"},
+               "op=gemm " BF16 "m=256 n=256 k=1024");
+    for (int edge = 8; edge <= 128; edge += 24)
+        assert_solves("sm_90", &instance, "op=gemm " BF16 "m=%d n=%d k=1000", edge + 1, 136 - edge);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -206,6 +285,10 @@ int main(void)
         cmocka_unit_test(a_table_of_groups_may_take_several_launches),
         cmocka_unit_test(groups_may_end_where_only_the_device_knows),
         cmocka_unit_test(c_may_be_d),
+        cmocka_unit_test(few_rows_take_any_count_of_steps_on_every_chip),
+        cmocka_unit_test(few_rows_take_scales_groups_and_splits),
+        cmocka_unit_test(fixed_sizes_take_any_m_and_no_other_weight),
+        cmocka_unit_test(a_cluster_may_have_any_of_its_shares_past_the_edge),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

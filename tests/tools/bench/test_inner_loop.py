@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import os
 import re
 import subprocess
@@ -74,10 +73,13 @@ def test_a_large_product_reads_and_loads_the_least_that_its_tile_allows(
     assert loop["spill_bytes"] == 0
 
 
-def repeats(row, loop):
-    """Backward-weight sums over the pixels, and one small image fits in a single step."""
-    pixels = int(row["batch"] or 1) * math.prod(map(int, row["input"].split("x")))
-    return row["op"] != "conv_bwd_weight" or pixels > shape(loop, "tile")[2]
+def test_few_rows_stream_past_shared_memory_with_loads_in_flight(tmp_path):
+    problems = tmp_path / "decode.csv"
+    problems.write_text("dtype,layout,m,n,k\nbf16,rcr,1,1280,8192\n")
+    [loop] = loops(problems, "gfx950")
+    assert loop["instance"].startswith("family=few_rows")
+    assert loop["lds_reads"] == loop["lds_writes"] == loop["vector_alu"] == 0
+    assert loop["overlap"] >= 0.5
 
 
 def test_no_convolution_spills_and_dense_3x3_layers_compute_few_addresses():
@@ -86,8 +88,8 @@ def test_no_convolution_spills_and_dense_3x3_layers_compute_few_addresses():
     dense = 0
     for row, loop in zip(rows, loops(problems, "gfx950"), strict=True):
         assert loop["spill_bytes"] == 0, row
-        if row["filter"] == "3x3" and row["groups"] in ("", "1") and repeats(row, loop):
+        if row["filter"] == "3x3" and row["groups"] in ("", "1"):
             dense += 1
             assert loop["divisions"] == 0, loop
             assert loop["vector_alu"] <= loop["matrix"], loop
-    assert dense == 20
+    assert dense == 21
