@@ -148,27 +148,34 @@ static const char *keep_cell(struct table *table, const char *text)
     return cells->bytes + start;
 }
 
-/* Most cells are short words or digits, that need no copy and no quotes. */
-static bool write_if_plain(const struct table *table, size_t index, const char *text)
+static bool is_plain(char character)
 {
-    const char *end = text;
-    while ((*end >= '0' && *end <= '9') || (*end >= 'a' && *end <= 'z') || *end == '_')
-        end++;
-    if (*end)
-        return false;
-    for (; *text; text++)
-        (void)putc_unlocked(*text, table->file);
-    (void)putc_unlocked(index + 1 < table->column_count ? ',' : '\n', table->file);
+    return (character >= '0' && character <= '9') || (character >= 'a' && character <= 'z') ||
+           character == '_';
+}
+
+/* Most rows of CSV are short, and hold only words and digits that need no quotes. */
+static bool write_if_plain(const struct table *table, const char *const *cells)
+{
+    char line[256];
+    size_t length = 0;
+    for (size_t i = 0; i < table->column_count; i++) {
+        const char *text = cells[i] ? cells[i] : "";
+        for (; *text && is_plain(*text) && length < sizeof line; text++)
+            line[length++] = *text;
+        if (*text || length == sizeof line)
+            return false;
+        line[length++] = i + 1 < table->column_count ? ',' : '\n';
+    }
+    (void)fwrite_unlocked(line, 1, length, table->file);
     return true;
 }
 
-void table_row(struct table *table, const char *const *cells)
+static void take_cells(struct table *table, const char *const *cells)
 {
     bool waits = table->format == FORMAT_TABLE;
     for (size_t i = 0; i < table->column_count; i++) {
         const char *text = cells[i] ? cells[i] : "";
-        if (table->format == FORMAT_CSV && write_if_plain(table, i, text))
-            continue;
         if (*text || waits)
             text = keep_cell(table, text);
         if (table->format == FORMAT_CSV)
@@ -180,6 +187,12 @@ void table_row(struct table *table, const char *const *cells)
     }
     if (!waits)
         table->cells.length = 0;
+}
+
+void table_row(struct table *table, const char *const *cells)
+{
+    if (table->format != FORMAT_CSV || !write_if_plain(table, cells))
+        take_cells(table, cells);
     table->row_count++;
 }
 

@@ -44,6 +44,17 @@ static void csv_is_quoted_and_runs_nothing_in_a_spreadsheet(void **state)
                  "\"#1\",,'-1\n");
 }
 
+static void a_row_of_csv_may_have_any_length(void **state)
+{
+    (void)state;
+    char word[600] = "", expected[700];
+    for (size_t i = 0; i + 1 < sizeof word; i++) {
+        word[i] = 'a';
+        (void)snprintf(expected, sizeof expected, "name,size,note\n%s,12,\n", word);
+        assert_table(FORMAT_CSV, (const char *const[][3]){{word, "12"}}, 1, expected);
+    }
+}
+
 static void json_has_numbers_bare_and_empty_cells_null(void **state)
 {
     (void)state;
@@ -122,6 +133,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_table_is_aligned_by_characters_and_leaves_out_empty_columns),
         cmocka_unit_test(csv_is_quoted_and_runs_nothing_in_a_spreadsheet),
+        cmocka_unit_test(a_row_of_csv_may_have_any_length),
         cmocka_unit_test(json_has_numbers_bare_and_empty_cells_null),
         cmocka_unit_test(only_well_formed_and_harmless_utf8_is_printable),
         cmocka_unit_test(a_result_follows_the_columns_of_a_list_which_have_no_dialect),
