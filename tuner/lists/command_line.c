@@ -1,4 +1,5 @@
-/* A log may have millions of these lines, so each character is looked at once. */
+/* A log may have millions of these lines, and each differs from the one before in a few values. So
+ * the text that followed each flag is kept, and where it follows again it is not read again. */
 #include "tuner/lists/command_line.h"
 
 const char *find_command(const char *line, const char *tool)
@@ -105,12 +106,16 @@ static bool is_named(const struct flag *flag, const char *word, size_t length)
     return memcmp(flag->name + length - 4, word + length - 4, 4) == 0;
 }
 
+enum { UNLISTED = -1, NO_FLAG = -2 };
+
 /* The search starts where a flag with the same hash was last found, and so mostly ends there. */
-static int find_flag(struct reading *reading, const struct flag *table, size_t count,
-                     const char *word, size_t length)
+static int find_flag(struct reading *reading, const struct flags *flags, const char *word,
+                     size_t length)
 {
+    const struct flag *table = flags->table;
+    size_t count = flags->table_count;
     if (length < 2 || length >= sizeof table->name)
-        return -1;
+        return UNLISTED;
     uint32_t sample = (uint32_t)length << 24 | (uint8_t)word[length - 1] << 16 |
                       (uint8_t)word[length / 2] << 8 | (uint8_t)word[length > 2 ? 2 : 0];
     uint8_t *hint =
@@ -120,7 +125,7 @@ static int find_flag(struct reading *reading, const struct flag *table, size_t c
         if (is_named(&table[i], word, length))
             return *hint = (uint8_t)i;
     }
-    return -1;
+    return UNLISTED;
 }
 
 static void note_flag(struct reading *reading, const char *flag, const char *remark)
@@ -130,8 +135,8 @@ static void note_flag(struct reading *reading, const char *flag, const char *rem
     reading_note(reading, text);
 }
 
-static cktune_status keep_flag(struct reading *reading, struct flags *flags, int index,
-                               const char *value)
+static inline cktune_status keep_flag(struct reading *reading, struct flags *flags, int index,
+                                      const char *value)
 {
     const struct flag *flag = &flags->table[index];
     if (flag->kind == FLAG_NO_COLUMN && !is_among(value, "0 -1 false none"))
@@ -159,30 +164,92 @@ static cktune_status check_suffix(struct words *words, const char *tool)
     return words_finish(words, tool);
 }
 
+/* Goes past the flag in hand and its value. */
+static const char *take_value(struct words *words)
+{
+    advance(words);
+    return words->word && !is_flag(words->word) && *words->word != '[' ? words_take(words) : "";
+}
+
+/* For a flag in hand that is not in the table as it stands: it has "=", or is unknown. */
+static cktune_status read_unlisted(struct reading *reading, struct words *words,
+                                   struct flags *flags)
+{
+    char *word = words->word, *equals = strchr(word, '=');
+    if (equals) {
+        *equals = '\0';
+        advance(words);
+        int index = find_flag(reading, flags, word, (size_t)(equals - word));
+        if (index != UNLISTED)
+            return keep_flag(reading, flags, index, equals + 1);
+    } else {
+        take_value(words);
+    }
+    note_flag(reading, word, "is not a flag that cktune knows, and is ignored");
+    return CKTUNE_OK;
+}
+
+/* Its index in the table, UNLISTED, or NO_FLAG if the flags have ended. */
+static int find_in_hand(struct reading *reading, const struct flags *flags,
+                        const struct words *words)
+{
+    if (!words->word || !is_flag(words->word))
+        return NO_FLAG;
+    return find_flag(reading, flags, words->word, words->length);
+}
+
+/* As take_value(), and sets the sequel's `next`. Only text that ends in a space is kept, as nothing
+ * behind a space bears on the words before it. */
+static const char *learn_sequel(struct reading *reading, const struct flags *flags,
+                                struct words *words, struct sequel *sequel)
+{
+    const char *start = words->rest;
+    size_t copied = start ? strnlen(start, sizeof sequel->text) : 0;
+    memcpy(sequel->text, start ? start : "", copied);
+    const char *value = take_value(words);
+    sequel->next = find_in_hand(reading, flags, words);
+    sequel->table = NULL;
+    size_t length = words->rest ? (size_t)(words->rest - start) : SIZE_MAX;
+    if (length > copied || sequel->text[length - 1] != ' ')
+        return value;
+    sequel->table = flags->table;
+    sequel->length = (uint8_t)length;
+    sequel->word_start = (uint8_t)(words->word - start);
+    sequel->value_start = (uint8_t)(*value ? (size_t)(value - start) : length - 1);
+    sequel->value_end = (uint8_t)(sequel->value_start + strlen(value));
+    return value;
+}
+
+/* Cuts the words as learn_sequel() did. */
+static const char *repeat_sequel(struct words *words, const struct sequel *sequel)
+{
+    char *start = words->rest;
+    words->word = start + sequel->word_start;
+    words->length = (size_t)(sequel->length - 1 - sequel->word_start);
+    words->rest = start + sequel->length;
+    start[sequel->value_end] = start[sequel->length - 1] = '\0';
+    return start + sequel->value_start;
+}
+
 cktune_status flags_read(struct reading *reading, struct words *words, const char *tool,
                          const struct flag *table, size_t table_count, struct flags *flags)
 {
     memset(flags, 0, offsetof(struct flags, given));
     flags->table = table;
-    while (words->word && is_flag(words->word)) {
-        size_t length = words->length;
-        char *word = words->word;
-        advance(words);
-        const char *value = "";
-        int index = find_flag(reading, table, table_count, word, length);
-        char *equals = index < 0 ? strchr(word, '=') : NULL;
-        if (equals) {
-            *equals = '\0';
-            value = equals + 1;
-            index = find_flag(reading, table, table_count, word, (size_t)(equals - word));
-        } else if (words->word && !is_flag(words->word) && *words->word != '[') {
-            value = words->word;
-            advance(words);
+    flags->table_count = table_count;
+    for (int index = find_in_hand(reading, flags, words); index != NO_FLAG;) {
+        if (index == UNLISTED) {
+            TRY(read_unlisted(reading, words, flags));
+            index = find_in_hand(reading, flags, words);
+            continue;
         }
-        if (index < 0)
-            note_flag(reading, word, "is not a flag that cktune knows, and is ignored");
-        else
-            TRY(keep_flag(reading, flags, index, value));
+        struct sequel *sequel = &reading->sequels[index];
+        bool same = sequel->table == table && words->rest &&
+                    strncmp(words->rest, sequel->text, sequel->length) == 0;
+        const char *value =
+            same ? repeat_sequel(words, sequel) : learn_sequel(reading, flags, words, sequel);
+        TRY(keep_flag(reading, flags, index, value));
+        index = sequel->next;
     }
     return check_suffix(words, tool);
 }

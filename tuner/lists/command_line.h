@@ -35,11 +35,12 @@ struct flag {
     enum flag_kind kind;
 };
 
-enum { MOST_FLAGS = 64, MOST_REPEATS = 4096 };
+enum { MOST_REPEATS = 4096 };
 
 /* The flags of one line, indexed as their table is. A flag with no value has "". */
 struct flags {
     const struct flag *table;
+    size_t table_count;
     const char *first[MOST_FLAGS], *last[MOST_FLAGS]; /* NULL if it is not given */
 
     /* Every FLAG_READ one, in order. */

@@ -28,6 +28,7 @@ static cktune_status read_files(struct reading *reading, const char *const *path
             return status;
         }
     }
+    tally_settle(&reading->tally);
     int64_t bad_rows = reading->bad_rows;
     if (*reading->held)
         return bad_row("%s", reading->held);

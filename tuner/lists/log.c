@@ -1,14 +1,18 @@
 /* A library logs a line for each call, so nearly every line is a repeat but for its prefix. What a
- * line did is remembered by a 128-bit hash of the rest, and a repeat costs only that hash. */
+ * line did is remembered by a 128-bit hash of the rest, and a repeat costs only that hash.
+ * A line is remembered only when it comes again, so distinct lines touch just the tags. */
 #include "tuner/lists/log.h"
 
 #include <xxhash.h>
 
 enum { MEMORY_COUNT = 1 << 14 };
 
-struct memory {
-    XXH128_hash_t hash;
-    struct effect effect; /* with no problem where the place is free */
+struct memories {
+    uint8_t tags[MEMORY_COUNT]; /* a byte of the hash that last came to each place */
+    struct memory {
+        XXH128_hash_t hash;
+        struct effect effect; /* with no problem where the place is free */
+    } places[MEMORY_COUNT];
 };
 
 static void remove_colours(struct line *line)
@@ -51,16 +55,21 @@ const struct list_format *log_find(struct log *log, struct line *line, const cha
 cktune_status log_read(struct log *log, struct reading *reading, const struct list_format *format,
                        char *part, size_t length)
 {
-    if (!log->memories && !(log->memories = calloc(MEMORY_COUNT, sizeof *log->memories)))
+    if (!log->memories && !(log->memories = calloc(1, sizeof *log->memories)))
         return out_of_memory();
     XXH128_hash_t hash = XXH3_128bits(part, length);
-    struct memory *memory = &log->memories[hash.low64 % MEMORY_COUNT];
-    if (memory->effect.problem_count > 0 && XXH128_isEqual(hash, memory->hash)) {
+    struct memory *memory = &log->memories->places[hash.low64 % MEMORY_COUNT];
+    uint8_t *tag = &log->memories->tags[hash.low64 % MEMORY_COUNT];
+    bool seen = *tag == (uint8_t)hash.high64;
+    *tag = (uint8_t)hash.high64;
+    if (seen && memory->effect.problem_count > 0 && XXH128_isEqual(hash, memory->hash)) {
         reading_repeat(reading, &memory->effect);
         return reading_end_line(reading, CKTUNE_OK);
     }
+    reading->wants_places = seen;
     cktune_status status = format->read_line(reading, part);
-    if (status == CKTUNE_OK)
+    reading->wants_places = false;
+    if (seen && status == CKTUNE_OK)
         *memory = (struct memory){hash, reading->effect};
     return reading_end_line(reading, status);
 }

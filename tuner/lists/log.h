@@ -6,7 +6,7 @@
 /* All zero is a valid start. It serves one file. */
 struct log {
     const struct list_format *latest; /* the likeliest for the next line */
-    struct memory *memories;
+    struct memories *memories;
 };
 
 /* The line's format, or NULL. `part` gets what that format reads. A terminal's colours are taken

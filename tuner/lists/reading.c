@@ -15,8 +15,12 @@ cktune_status reading_add(struct reading *reading, const cktune_problem *problem
     item.calls = calls;
     item.file = reading->file;
     item.line = reading->line;
+    TRY(tally_add(&reading->tally, &item));
     struct effect *effect = &reading->effect;
-    return tally_add(&reading->tally, &item, &effect->problems[effect->problem_count++]);
+    if (reading->wants_places)
+        effect->problems[effect->problem_count] = tally_settle(&reading->tally);
+    effect->problem_count++;
+    return CKTUNE_OK;
 }
 
 /* The last place takes all the remarks that find no other. */

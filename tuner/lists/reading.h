@@ -15,6 +15,7 @@ enum {
     REMARK_BYTES = 200,
     MOST_LINE_PROBLEMS = 3,
     MESSAGE_BYTES = 1024,
+    MOST_FLAGS = 64, /* of one tool */
     FLAG_HINTS = 2048
 };
 
@@ -33,6 +34,14 @@ struct effect {
     uint32_t notes;                                       /* a mask of them */
 };
 
+/* The text that last followed a flag: its value, if any, and one more word with its space. */
+struct sequel {
+    const struct flag *table; /* the flag's; NULL if no text is kept */
+    int next;                 /* that word's index in the table, or negative */
+    uint8_t length, value_start, value_end, word_start;
+    char text[48];
+};
+
 struct reading {
     const struct list_options *options;
     FILE *messages;
@@ -41,7 +50,8 @@ struct reading {
     char held[MESSAGE_BYTES]; /* the first bad row: if it is the only one, it is the closing line */
     uint32_t used_options;    /* a mask of the fields that an option has filled */
 
-    uint8_t flag_hints[FLAG_HINTS]; /* where in its table a flag was last found, by its hash */
+    uint8_t flag_hints[FLAG_HINTS];    /* where in its table a flag was last found, by its hash */
+    struct sequel sequels[MOST_FLAGS]; /* by the flag's index */
 
     /* Of the file in hand. */
     const char *file;
@@ -49,6 +59,7 @@ struct reading {
     int64_t good_rows;
     struct remarks notes, others;
     struct effect effect; /* of the line in hand */
+    bool wants_places;    /* in that effect; without them a problem is added faster */
 };
 
 /* Checks the problem and counts it. `name` is printable, or NULL. */

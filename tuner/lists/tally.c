@@ -1,6 +1,7 @@
 /* A problem in normal form is mostly zeros and small numbers. It is packed as a mask of its words
  * that are not zero, then those words and its groups in seven bits to a byte. Equal problems pack
- * to equal bytes, which a table with open addressing finds. */
+ * to equal bytes, which a table with open addressing finds. A large table is far from
+ * the processor, so an item waits behind the entries while its slot is fetched. */
 #include "tuner/lists/tally.h"
 
 #include <inttypes.h>
@@ -14,7 +15,7 @@ enum {
     INDEX_BITS = 20 /* a slot is an index plus one, under some bits of the hash; 0 is free */
 };
 _Static_assert(PROBLEM_WORDS <= 64, "the mask is one word");
-_Static_assert(LIST_MAX_PROBLEMS < 1 << INDEX_BITS, "an index fits a slot");
+_Static_assert(LIST_MAX_PROBLEMS + 1 < 1 << INDEX_BITS, "an index fits a slot");
 
 #define INDEX_MASK ((UINT32_C(1) << INDEX_BITS) - 1)
 
@@ -48,22 +49,35 @@ static uint64_t unpack_word(const char **from)
     }
 }
 
+static uint64_t word_at(const void *words, int index)
+{
+    uint64_t word = 0;
+    memcpy(&word, (const char *)words + index * sizeof word, sizeof word);
+    return word;
+}
+
+static void set_word(void *words, int index, uint64_t word)
+{
+    memcpy((char *)words + index * sizeof word, &word, sizeof word);
+}
+
 /* Writes its own length, then the problem. Returns the length. */
 static uint32_t pack(const cktune_problem *problem, char *start)
 {
-    uint64_t words[PROBLEM_WORDS], mask = 0;
-    memcpy(words, problem, sizeof words);
-    words[GROUPS_WORD] = problem->groups != NULL;
-    for (int i = 1; i < PROBLEM_WORDS; i++)
-        mask |= (uint64_t)(words[i] != 0) << i;
+    uint64_t mask = 0;
+#pragma GCC unroll 64
+    for (int i = PROBLEM_WORDS - 1; i > 0; i--)
+        mask = 2 * mask + (word_at(problem, i) != 0);
+    mask *= 2; /* the first word is the struct's size */
     char *to = pack_word(start + sizeof(uint32_t), mask);
-    for (; mask; mask &= mask - 1)
-        to = pack_word(to, words[__builtin_ctzll(mask)]);
+    for (; mask; mask &= mask - 1) {
+        int i = __builtin_ctzll(mask);
+        to = pack_word(to, i == GROUPS_WORD ? 1 : word_at(problem, i));
+    }
     for (int64_t i = 0; problem->groups && i < problem->group_count; i++) {
         cktune_group group = problem_group(problem, i);
-        memcpy(words, &group, sizeof group);
         for (int j = 0; j < GROUP_WORDS; j++)
-            to = pack_word(to, words[j]);
+            to = pack_word(to, word_at(&group, j));
     }
     uint32_t length = (uint32_t)(to - start);
     memcpy(start, &length, sizeof length);
@@ -79,37 +93,41 @@ static uint32_t packed_length(const char *packed)
 
 static cktune_status unpack(const char *from, cktune_problem *problem)
 {
-    uint64_t words[PROBLEM_WORDS] = {sizeof *problem};
+    *problem = (cktune_problem){sizeof *problem};
     from += sizeof(uint32_t);
     for (uint64_t mask = unpack_word(&from); mask; mask &= mask - 1)
-        words[__builtin_ctzll(mask)] = unpack_word(&from);
-    memcpy(problem, words, sizeof words);
-    if (!words[GROUPS_WORD])
+        set_word(problem, __builtin_ctzll(mask), unpack_word(&from));
+    if (!problem->groups)
         return CKTUNE_OK;
     cktune_group *groups = calloc((size_t)problem->group_count, sizeof *groups);
     problem->groups = groups;
     if (!groups)
         return out_of_memory();
-    for (int64_t i = 0; i < problem->group_count; i++) {
+    for (int64_t i = 0; i < problem->group_count; i++)
         for (int j = 0; j < GROUP_WORDS; j++)
-            words[j] = unpack_word(&from);
-        memcpy(&groups[i], words, sizeof *groups);
-    }
+            set_word(&groups[i], j, unpack_word(&from));
     return CKTUNE_OK;
 }
 
-/* The slot of the packed problem, or the free one that it would take, with `tag` above its index.
- */
-static uint32_t *find_slot(const struct tally *tally, const char *packed, uint32_t *tag)
+static uint64_t hash_of(const char *packed)
 {
-    uint32_t length = packed_length(packed);
-    uint64_t hash = XXH3_64bits(packed, length);
-    *tag = (uint32_t)(hash >> 32) & ~INDEX_MASK;
+    return XXH3_64bits(packed, packed_length(packed));
+}
+
+static uint32_t tag_of(uint64_t hash)
+{
+    return (uint32_t)(hash >> 32) & ~INDEX_MASK;
+}
+
+/* The slot of the packed problem, or the free one that it would take. */
+static uint32_t *find_slot(const struct tally *tally, const char *packed, uint64_t hash)
+{
+    uint32_t length = packed_length(packed), tag = tag_of(hash);
     for (;; hash++) {
         uint32_t *slot = &tally->slots[hash & (tally->slot_count - 1)];
         if (!*slot)
             return slot;
-        if ((*slot & ~INDEX_MASK) != *tag)
+        if ((*slot & ~INDEX_MASK) != tag)
             continue;
         const char *other = tally->bytes.bytes + entry_at(tally, (*slot & INDEX_MASK) - 1)->packed;
         if (packed_length(other) == length && memcmp(other, packed, length) == 0)
@@ -127,9 +145,9 @@ static cktune_status grow_slots(struct tally *tally)
     tally->slots = slots;
     tally->slot_count = count;
     for (uint32_t i = 0; i < tally->count; i++) {
-        uint32_t tag = 0;
-        uint32_t *slot = find_slot(tally, tally->bytes.bytes + entry_at(tally, i)->packed, &tag);
-        *slot = tag | (i + 1);
+        const char *packed = tally->bytes.bytes + entry_at(tally, i)->packed;
+        uint64_t hash = hash_of(packed);
+        *find_slot(tally, packed, hash) = tag_of(hash) | (i + 1);
     }
     return CKTUNE_OK;
 }
@@ -140,8 +158,29 @@ static cktune_status too_many(const struct listed_problem *item, const char *lim
                    item->file, item->line, limit);
 }
 
-cktune_status tally_add(struct tally *tally, const struct listed_problem *item, uint32_t *index)
+uint32_t tally_settle(struct tally *tally)
 {
+    if (tally->entries.length == tally->count * sizeof(struct entry))
+        return tally->latest_place;
+    const struct entry *latest = entry_at(tally, tally->count);
+    uint32_t *slot = find_slot(tally, tally->bytes.bytes + latest->packed, tally->latest_hash);
+    if (!*slot) {
+        *slot = tag_of(tally->latest_hash) | (uint32_t)(tally->count + 1);
+        return tally->latest_place = (uint32_t)tally->count++;
+    }
+    uint32_t place = (*slot & INDEX_MASK) - 1;
+    tally_repeat(tally, place, latest->calls);
+    if (latest->name && !entry_at(tally, place)->name)
+        entry_at(tally, place)->name = latest->name;
+    else
+        tally->bytes.length = latest->packed;
+    tally->entries.length -= sizeof *latest;
+    return tally->latest_place = place;
+}
+
+cktune_status tally_add(struct tally *tally, const struct listed_problem *item)
+{
+    tally_settle(tally);
     const cktune_problem *problem = &item->problem;
     struct buffer *bytes = &tally->bytes;
     size_t words = 2 + PROBLEM_WORDS + (problem->groups ? GROUP_WORDS * problem->group_count : 0);
@@ -151,22 +190,18 @@ cktune_status tally_add(struct tally *tally, const struct listed_problem *item, 
     if (2 * tally->count >= tally->slot_count)
         TRY(grow_slots(tally));
 
-    uint32_t length = pack(problem, bytes->bytes + bytes->length), tag = 0;
-    uint32_t *slot = find_slot(tally, bytes->bytes + bytes->length, &tag);
-    if (!*slot) {
-        if (tally->count == LIST_MAX_PROBLEMS)
-            return too_many(item, "1,000,000 distinct problems");
-        struct entry entry = {0, item->line, item->file, (uint32_t)bytes->length};
-        TRY(buffer_append(&tally->entries, &entry, sizeof entry));
-        bytes->length += length;
-        *slot = tag | (uint32_t)++tally->count;
+    struct entry entry = {item->calls, item->line, item->file, (uint32_t)bytes->length};
+    bytes->length += pack(problem, bytes->bytes + entry.packed);
+    tally->latest_hash = hash_of(bytes->bytes + entry.packed);
+    __builtin_prefetch(&tally->slots[tally->latest_hash & (tally->slot_count - 1)]);
+    if (*item->name) {
+        entry.name = (uint32_t)bytes->length;
+        TRY(buffer_append(bytes, item->name, strlen(item->name) + 1));
     }
-    *index = (*slot & INDEX_MASK) - 1;
-    tally_repeat(tally, *index, item->calls);
-    if (!*item->name || entry_at(tally, *index)->name)
-        return CKTUNE_OK;
-    entry_at(tally, *index)->name = (uint32_t)bytes->length;
-    return buffer_append(bytes, item->name, strlen(item->name) + 1);
+    TRY(buffer_append(&tally->entries, &entry, sizeof entry));
+    if (tally->count == LIST_MAX_PROBLEMS && tally_settle(tally) == LIST_MAX_PROBLEMS)
+        return too_many(item, "1,000,000 distinct problems");
+    return CKTUNE_OK;
 }
 
 void tally_repeat(struct tally *tally, uint32_t index, int64_t calls)

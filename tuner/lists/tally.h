@@ -11,11 +11,16 @@ struct tally {
     struct buffer bytes;   /* their packed problems and their names */
     uint32_t *slots;
     size_t slot_count;
+    uint64_t latest_hash;  /* of the item that was added last */
+    uint32_t latest_place; /* of its problem, once it is settled */
 };
 
-/* Copies the item, or adds its calls to the same problem's. Its `file` must outlive the tally.
- * Fails past LIST_MAX_PROBLEMS. `index` gets the problem's place. */
-cktune_status tally_add(struct tally *tally, const struct listed_problem *item, uint32_t *index);
+/* Copies the item, whose `file` must outlive the tally. Fails past LIST_MAX_PROBLEMS. The item does
+ * not count until it is settled, which adding the next one does too. */
+cktune_status tally_add(struct tally *tally, const struct listed_problem *item);
+
+/* Gives the latest item a place, or adds its calls to the same problem's. Returns that place. */
+uint32_t tally_settle(struct tally *tally);
 
 /* Counts more calls of the problem at a place. */
 void tally_repeat(struct tally *tally, uint32_t index, int64_t calls);

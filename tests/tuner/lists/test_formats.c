@@ -304,6 +304,29 @@ static void commands_are_found_in_a_raw_log_or_a_script(void **state)
     check_lists(cases);
 }
 
+#define M(rest) "hipblaslt-bench --transA T -n 4 -k 6 " rest "\n"
+#define M_KEY(m) RCR("fp16") "m=4 n=" #m " k=6"
+
+static void a_line_reads_alike_whatever_line_came_before(void **state)
+{
+    (void)state;
+    static const struct list_case cases[] = {
+        {M("-m 8 -i 1") M("-m 8 -i 2") M("-m 80 -i 2") M("-m 8"), M_KEY(8) " calls=3\n" M_KEY(80)},
+        {M("-m '8' -i 1") M("-m '8' -i 2") M("-m 8 '-i' 1") M("-m 8 '-i'2 -m"),
+         M_KEY(8) " calls=4"},
+        {M("--any_stride -m 8") M("--any_stride -m 9") M("--any_stride 1 -m 8"),
+         M_KEY(8) " calls=2\n" M_KEY(9)},
+        {M("-i 1 --sizem=8 -j 1") M("-i 1 --sizem=8 -j 2"), M_KEY(8) " calls=2"},
+        {M("-m 8 --amaxD -i 1") M("-m 8 --amaxD -i 2"), M_KEY(8) " calls=2", "it (2 lines)"},
+        {M("-m 8 step 1") M("-m 8 step -i 1"), NULL, "list:2: \"step\" stands among the flags"},
+        {M("-m 8 -k 6 ") DRIVER "conv -n 8 -k 6 -n 2 -c 4 -H 9 -W 8 -F 1\n",
+         M_KEY(8) "\n" FORWARD SMALL_KEY "filter=3x3"},
+        {M("-m 8") M("-m 9") M("-m 9") M("-m 8") M("-m 7") M("-m 8") M("-m 9") M("-m 8"),
+         M_KEY(8) " calls=4\n" M_KEY(9) " calls=3\n" M_KEY(7)},
+    };
+    check_lists(cases);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -317,6 +340,7 @@ int main(void)
         cmocka_unit_test(ck_convolution_rows_go_by_position_and_per_group),
         cmocka_unit_test(ckprofiler_lines_go_by_position),
         cmocka_unit_test(commands_are_found_in_a_raw_log_or_a_script),
+        cmocka_unit_test(a_line_reads_alike_whatever_line_came_before),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
