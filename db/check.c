@@ -45,6 +45,7 @@ static cktune_status check_all(struct db *db)
 {
     for (size_t i = 0; i < sizeof checks / sizeof checks[0]; i++)
         TRY(sql_rows(db, checks[i], NULL, report_fault, NULL));
+    TRY(districts_check(db));
     return db_kernels(db, NULL, check_code, db);
 }
 

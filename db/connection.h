@@ -9,9 +9,10 @@
 
 struct db {
     sqlite3 *sqlite;
-    char *path;  /* as the caller gave it */
-    int depth;   /* of nested transactions */
-    bool broken; /* a column could not be read since the last check */
+    char *path;   /* as the caller gave it */
+    int depth;    /* of nested transactions */
+    bool broken;  /* a column could not be read since the last check */
+    bool touched; /* districts wait for the commit */
     sqlite3_stmt *statements[KEPT_STATEMENTS];
 };
 
@@ -77,3 +78,17 @@ cktune_status code_write(struct db *db, const char *architecture, const struct d
 /* Copies every code object, once its checksum is tested. Of two for one kernel, the one with the
  * lesser checksum stays. */
 cktune_status code_merge(struct db *into, struct db *from);
+
+/* Defines the SQL function that districts_fill() and districts_check() use. */
+cktune_status districts_prepare(struct db *db);
+
+/* Whatever changes records must call one of these in the same transaction: for those of a problem,
+ * or for those of a kernel. */
+cktune_status districts_touch(struct db *db, int64_t target_id, const struct db_problem *problem);
+cktune_status districts_touch_kernel(struct db *db, int64_t kernel_id);
+
+/* Makes the touched districts anew. A commit does this. */
+cktune_status districts_fill(struct db *db);
+
+/* Fails unless the districts hold just what the records say. */
+cktune_status districts_check(struct db *db);

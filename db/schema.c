@@ -39,19 +39,12 @@ static const char *const migrations[] = {
     "  checksum INTEGER NOT NULL, -- of the kernel's row and of `code`\n"
     "  code BLOB NOT NULL); -- one zstd frame\n"
 
-    /* The key keeps together, in order of place, what a lookup of an unseen problem reads. */
+    /* The key keeps together, in order of place, the records of a district. */
     "CREATE TABLE records (\n"
     "  target INTEGER NOT NULL REFERENCES targets,\n"
     "  kind INTEGER NOT NULL, place INTEGER NOT NULL, -- both follow from the problem\n"
     "  problem INTEGER NOT NULL REFERENCES problems,\n"
     "  instance INTEGER NOT NULL REFERENCES instances,\n"
-    "  -- Lookups scan whole kinds, at a cost for each column, so these two sum up the rest:\n"
-    "  point_ids INTEGER AS (kernel << 32 | instance) STORED,\n"
-    "  point INTEGER AS (CASE WHEN verified >= 0 OR measured OR failure <> '' THEN\n"
-    "    (CAST(min(time_us * 1e3, 5e11) AS INTEGER) << 24)\n"
-    "    + (CAST(min(ifnull(estimate_us / time_us, 1), 127) * 4096 AS INTEGER) << 5)\n"
-    "    + 16 * (failure <> '') + 8 * general + 4 * won + (verified >= 0) + (verified > old)\n"
-    "    END) STORED,\n"
     "  kernel INTEGER NOT NULL REFERENCES kernels,\n"
     "  time_us REAL NOT NULL, estimate_us REAL NOT NULL,\n"
     "  verified INTEGER NOT NULL, -- 1 on a device, 0 in the emulator, -1 not\n"
@@ -65,6 +58,14 @@ static const char *const migrations[] = {
     "  PRIMARY KEY (target, kind, place, problem, instance)) WITHOUT ROWID;\n"
 
     "CREATE INDEX general_records ON records (target, kind) WHERE general;\n"
+
+    "CREATE TABLE districts ( -- what lookups of unseen problems read of the records\n"
+    "  target INTEGER NOT NULL REFERENCES targets,\n"
+    "  kind INTEGER NOT NULL, first_place INTEGER NOT NULL,\n"
+    "  points BLOB, -- NULL between a change and its commit\n"
+    "  UNIQUE (target, kind, first_place));\n"
+
+    "CREATE INDEX touched_districts ON districts (target) WHERE points IS NULL;\n"
 
     "CREATE TABLE searches ( -- that were finished, and the best that each found\n"
     "  target INTEGER NOT NULL REFERENCES targets, problem INTEGER NOT NULL REFERENCES problems,\n"

@@ -183,6 +183,7 @@ static cktune_status write_record(struct db *db, const struct db_record *given, 
         INTEGER(record.verified), INTEGER(rows.old), INTEGER(record.basis == CKTUNE_MEASURED),
         REAL(record.spread_us), INTEGER(record.workspace_bytes), INTEGER(record.deterministic),
         INTEGER(rows.run), TEXT(record.failure), INTEGER(servable));
+    int changes = sqlite3_total_changes(db->sqlite);
     TRY(sql_run(db, merging ? improve_record : replace_record, values));
     if (marked)
         TRY(sql_run(db, add_marks, values));
@@ -190,6 +191,8 @@ static cktune_status write_record(struct db *db, const struct db_record *given, 
         TRY(sql_run(db, unmark_rivals, values));
     if (marked || (record.failure && !merging))
         TRY(sql_run(db, CROWN " AND " OF_PROBLEM, values));
+    if (sqlite3_total_changes(db->sqlite) != changes)
+        TRY(districts_touch(db, rows.target, &record.problem));
     return write_search(db, &record, &rows, merging);
 }
 
@@ -234,6 +237,7 @@ static cktune_status replace_kernel(struct db *db, const char *architecture,
                                     const struct db_kernel *stored, const struct db_kernel *rebuilt)
 {
     int64_t id;
+    TRY(districts_touch_kernel(db, stored->id));
     TRY(sql_run(db, "DELETE FROM code_objects WHERE kernel = ?1", VALUES(INTEGER(stored->id))));
     TRY(kernel_row(db, architecture, rebuilt, &id));
     TRY(code_write(db, architecture, rebuilt, id));

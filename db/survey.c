@@ -1,9 +1,8 @@
-/* Reads targets, kernels and points. */
+/* Reads targets, kernels and instances. The points are in districts.c. */
 #include "db/survey.h"
 #include "db/connection.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 struct visit {
     db_target_visitor *target;
@@ -52,76 +51,6 @@ cktune_status db_kernels(struct db *db, const char *architecture, db_kernel_visi
                     "WHERE ?1 IN ('', k.arch) ORDER BY c.kernel",
                     VALUES(TEXT(architecture)), read_kernel,
                     &(struct visit){.kernel = visit, .context = context});
-}
-
-struct gathering {
-    struct db_point *points;
-    size_t count, capacity;
-};
-
-/* The inverse of the columns `point_ids` and `point` in schema.c. */
-static struct db_point unpack(int64_t place, uint64_t ids, uint64_t point)
-{
-    float time_us = (float)(int64_t)(point >> 24) / 1000;
-    return (struct db_point){
-        .place = place,
-        .instance = (uint32_t)ids,
-        .kernel = (uint32_t)(ids >> 32),
-        .time_us = time_us,
-        .estimate_us = time_us * (float)(point >> 5 & 0x7ffff) / 4096,
-        .verified = (int8_t)(point & 2   ? CKTUNE_ON_DEVICE
-                             : point & 1 ? CKTUNE_EMULATED
-                                         : DB_UNVERIFIED),
-        .won = point & 4,
-        .general = point & 8,
-        .failed = point & 16,
-    };
-}
-
-/* As an SQL function this is quicker than stepping through the rows. */
-static void gather(sqlite3_context *call, int count, sqlite3_value **values)
-{
-    (void)count;
-    struct gathering *all = sqlite3_user_data(call);
-    if (sqlite3_value_type(values[2]) == SQLITE_NULL)
-        return;
-    if (all->count == all->capacity) {
-        size_t capacity = all->capacity ? 4 * all->capacity : 256;
-        struct db_point *points = realloc(all->points, capacity * sizeof *points);
-        if (!points) {
-            sqlite3_result_error_nomem(call);
-            return;
-        }
-        all->points = points;
-        all->capacity = capacity;
-    }
-    all->points[all->count++] =
-        unpack(sqlite3_value_int64(values[0]), (uint64_t)sqlite3_value_int64(values[1]),
-               (uint64_t)sqlite3_value_int64(values[2]));
-}
-
-cktune_status db_points(struct db *db, int64_t target_id, int64_t kind, struct db_point **points,
-                        size_t *count)
-{
-    struct gathering all = {0};
-    TRY(sql_status(db,
-                   sqlite3_create_function(db->sqlite, "gather", 3, SQLITE_UTF8 | SQLITE_DIRECTONLY,
-                                           &all, gather, NULL, NULL)));
-    cktune_status status =
-        sql_run(db,
-                "SELECT 1 FROM records NOT INDEXED WHERE target = ?1 AND kind = ?2 "
-                "AND gather(place, point_ids, point)",
-                VALUES(INTEGER(target_id), INTEGER(kind)));
-    for (size_t i = 0; status == CKTUNE_OK && i < all.count; i++)
-        if (all.points[i].place < (i ? all.points[i - 1].place : 0))
-            status = damaged(db, "its records are out of order");
-    if (status != CKTUNE_OK) {
-        free(all.points);
-        return status;
-    }
-    *points = all.points;
-    *count = all.count;
-    return CKTUNE_OK;
 }
 
 static cktune_status read_instance(struct db *db, sqlite3_stmt *row, void *out)

@@ -27,7 +27,7 @@ struct db_point {
 };
 
 /* The records of a target and a kind, in order of place, but for the estimates that were never
- * verified. The caller frees `*points`. */
+ * verified. Not inside a transaction that writes. The caller frees `*points`. */
 cktune_status db_points(struct db *db, int64_t target_id, int64_t kind, struct db_point **points,
                         size_t *count);
 

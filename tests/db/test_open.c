@@ -90,6 +90,8 @@ static void a_check_finds_broken_marks_and_references(void **state)
         {"DELETE FROM code_objects", "cannot be served"},
         {"UPDATE records SET winner = 0", "no single winner"},
         {"UPDATE records SET old = 1", "does not agree with its kernel"},
+        {"UPDATE records SET time_us = 2", "does not agree with the records"},
+        {"DELETE FROM districts", "does not agree with the records"},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         make_good_file();

@@ -3,6 +3,7 @@
 #include "tests/support/records.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -162,6 +163,48 @@ static void a_replaced_kernel_makes_its_records_old(void **state)
                  "measured|emulated\n77\n");
 }
 
+/* Each point is its time, then W if it won, V if a device verified it and F if it failed. */
+static void assert_points(struct db *db, const char *expected)
+{
+    struct db_point *points;
+    size_t count;
+    char text[100] = "";
+    assert_ok(db_points(db, 1, 1, &points, &count));
+    for (const struct db_point *point = points; point < points + count; point++)
+        (void)snprintf(text + strlen(text), sizeof text - strlen(text), "%g%s%s%s ", point->time_us,
+                       point->won ? "W" : "", point->verified == CKTUNE_ON_DEVICE ? "V" : "",
+                       point->failed ? "F" : "");
+    free(points);
+    assert_string_equal(text, expected);
+    assert_ok(db_check(db));
+}
+
+static void points_come_in_order_of_place_and_follow_each_commit(void **state)
+{
+    (void)state;
+    struct db_record records[] = {plain_winner("far", "a", 3), plain_winner("last", "b", 2),
+                                  plain_winner("first", "b", 1), plain_winner("last", "c", 4)};
+    records[0].problem.place = INT64_C(1) << 40;
+    records[1].problem.place = records[3].problem.place = (INT64_C(1) << 40) - 1;
+    for (size_t i = 0; i < COUNT_OF(records); i++)
+        make_measured(&records[i], "card");
+    struct db *db = open_scratch("points.db", DB_CREATE);
+    assert_ok(db_store(db, records, 3));
+    assert_points(db, "1WV 2WV 3WV ");
+    assert_ok(db_store(db, &records[3], 1));
+    assert_points(db, "1WV 2V 4WV 3WV ");
+    assert_ok(db_replace_kernel(db, "gfx950", &(struct db_kernel){.id = 1},
+                                &(struct db_kernel){"a", 1, 77, "a", 1}));
+    assert_points(db, "1WV 2V 4WV 3W ");
+    records[2].failure = "wrong";
+    records[3].time_us = -1;
+    assert_int_equal(db_store(db, &records[2], 2), CKTUNE_ERROR_ARGUMENT);
+    assert_points(db, "1WV 2V 4WV 3W ");
+    assert_ok(db_store(db, &records[2], 1));
+    assert_points(db, "0F 2V 4WV 3W ");
+    db_close(db);
+}
+
 static int write_as_process(const char *path, int writer)
 {
     struct db *db;
@@ -198,6 +241,7 @@ int main(void)
         cmocka_unit_test(filters_pass_what_they_name),
         cmocka_unit_test(a_checksum_ties_code_to_its_kernel),
         cmocka_unit_test(a_replaced_kernel_makes_its_records_old),
+        cmocka_unit_test(points_come_in_order_of_place_and_follow_each_commit),
         cmocka_unit_test(eight_processes_make_and_write_one_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
