@@ -6,6 +6,8 @@ set(dependencies SQLite::SQLite3 PkgConfig::ZSTD Threads::Threads ${CMAKE_DL_LIB
 add_library(cktune_objects OBJECT ${sources})
 target_link_libraries(cktune_objects PRIVATE ${dependencies})
 target_compile_options(cktune_objects PRIVATE -ffunction-sections -fdata-sections)
+# Nothing reads errno or traps after arithmetic. Saying so lets the cost model be vectorized.
+target_compile_options(cktune_objects PRIVATE -fno-math-errno -fno-trapping-math)
 set_source_files_properties(library/databases.c PROPERTIES
   COMPILE_DEFINITIONS CKTUNE_DATA_FOLDER="${CMAKE_INSTALL_FULL_DATADIR}")
 

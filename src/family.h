@@ -33,7 +33,10 @@ struct family {
     void (*source)(const struct instance *, const struct architecture *, struct text *);
 
     const char *(*rejection)(const struct instance *, const struct task *);
+
+    /* Infinite for a problem that it rejects. */
     double (*time_us)(const struct instance *, const struct task *);
+
     struct launch_needs (*needs)(const struct instance *, const struct task *);
 
     /* The buffers are checked already. */

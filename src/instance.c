@@ -4,6 +4,8 @@
 #include "src/model.h"
 #include "src/signature.h"
 
+#include <math.h>
+
 struct instance instance_kernel(const struct instance *instance)
 {
     struct instance kernel = *instance;
@@ -98,5 +100,7 @@ double model_time_us(const struct instance *instance, const cktune_problem *prob
 double model_compiled_time_us(const struct instance *instance, const cktune_problem *problem,
                               const struct target *target, int registers)
 {
+    if (signature_rejection(&instance->signature, problem))
+        return INFINITY;
     return family_of(instance)->time_us(instance, &(struct task){problem, target, registers});
 }

@@ -3,7 +3,8 @@
 
 #include "src/instance.h"
 
-/* Depends on its arguments alone. The instance must solve the problem. */
+/* Depends on its arguments alone. Infinite unless the instance, which must have no flaw, solves
+ * the problem. */
 double model_time_us(const struct instance *instance, const cktune_problem *problem,
                      const struct target *target);
 

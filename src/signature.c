@@ -37,13 +37,6 @@ struct signature problem_signature(const cktune_problem *problem)
                               .epilogue = 2 * problem->activation + problem->bias};
 }
 
-cktune_layout signature_layout(const struct signature *signature, int operand)
-{
-    if (signature->layout >= LAYOUT_NHWC)
-        return signature->layout == LAYOUT_NCHW ? CKTUNE_NCHW : CKTUNE_NHWC;
-    return signature->layout >> (2 - operand) & 1 ? CKTUNE_COLUMN_MAJOR : CKTUNE_ROW_MAJOR;
-}
-
 static const char *output_flaw(const struct signature *signature)
 {
     int32_t type = signature->out_type;

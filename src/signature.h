@@ -25,7 +25,12 @@ static inline cktune_activation signature_activation(const struct signature *sig
 }
 
 /* The cktune_layout of A (0), B (1) or D (2). */
-cktune_layout signature_layout(const struct signature *signature, int operand);
+static inline cktune_layout signature_layout(const struct signature *signature, int operand)
+{
+    if (signature->layout >= LAYOUT_NHWC)
+        return signature->layout == LAYOUT_NCHW ? CKTUNE_NCHW : CKTUNE_NHWC;
+    return signature->layout >> (2 - operand) & 1 ? CKTUNE_COLUMN_MAJOR : CKTUNE_ROW_MAJOR;
+}
 
 /* NULL if the signature has a meaning, and the architecture the instructions for it. */
 const char *signature_flaw(const struct signature *signature,

@@ -261,6 +261,8 @@ static int64_t blocks_that_fit(const struct instance *instance, const struct tas
 static double time_us(const struct instance *instance, const struct task *task)
 {
     const struct target *target = task->target;
+    if (rejection(instance, task))
+        return INFINITY;
     struct layout layout = lay_out(instance, task->problem);
     double images = (double)task->problem->batch;
     double channels = shape_k(instance->tile);

@@ -135,13 +135,12 @@ static const char *make_plan(const struct instance *instance, const struct task 
     return reason;
 }
 
-static const char *rejection(const struct instance *instance, const struct task *task)
+static const char *check_plan(const struct instance *instance, const struct task *task, struct plan *plan)
 {
-    struct plan plan;
-    const char *reason = make_plan(instance, task, &plan);
+    const char *reason = make_plan(instance, task, plan);
     if (reason)
         return reason;
-    const struct product *product = &plan.product;
+    const struct product *product = &plan->product;
     if (product->ragged & ~instance->padding & PAD_K)
         return "k is not a multiple of the tile, and k is not padded";
     if (smaller(product->a.grain, product->b.grain) * stored_bytes(instance->signature.type) <
@@ -150,21 +149,30 @@ static const char *rejection(const struct instance *instance, const struct task 
     return product->wide ? "its byte offsets need 64 bits" : NULL;
 }
 
+static const char *rejection(const struct instance *instance, const struct task *task)
+{
+    struct plan plan;
+    return check_plan(instance, task, &plan);
+}
+
 static double time_us(const struct instance *instance, const struct task *task)
 {
     const struct costs *costs = task->target->architecture->costs;
     struct plan plan;
-    make_plan(instance, task, &plan);
+    if (check_plan(instance, task, &plan))
+        return INFINITY;
+    if (plan.items == 0)
+        return costs->launch_us;
     const struct tiling *tiling = &plan.tiling;
-    double rows = fmin(tiling->m, (double)plan.product.m);
+    const struct estimate estimate = estimate_begin(instance, task, &plan);
     struct loop_cost loop = {
         .matrix_cycles = 2.0 * tiling->m * tiling->n * tiling->k /
                          instruction_of(instance, task->target->architecture)->flops_per_cycle,
         .issue_cycles =
-            costs->register_line_cycles * (rows + tiling->n) * step_bytes(instance) / STEP_BYTES,
+            costs->operand_byte_cycles * estimate.demand.step_bytes,
         .steps_in_flight = instance->own[STAGES] * instance->own[WAVES],
-        .store_cycles = patch_store_cycles(instance, costs, &plan) * instance->own[WAVES]};
-    return tiled_time_us(instance, task, &plan, &loop);
+        .store_cycles = patch_store_cycles(&estimate) * instance->own[WAVES]};
+    return estimate_end_us(&estimate, &loop);
 }
 
 static struct launch_needs needs(const struct instance *instance, const struct task *task)

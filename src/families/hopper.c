@@ -2,7 +2,6 @@
 #include "src/families/hopper.h"
 
 #include "src/numbers.h"
-#include "src/tiled/cost.h"
 
 #include <math.h>
 
@@ -73,20 +72,19 @@ static bool moves_registers(const struct instance *instance, const struct hopper
     return instance->own[HOPPER_CONSUMERS] == 2 && layout->registers > EVEN_REGISTERS - 8;
 }
 
-struct tiling hopper_tiling(const struct instance *instance,
-                            const struct architecture *architecture)
+static struct tiling tiling_of(const struct instance *instance, const struct hopper_layout *layout,
+                               const struct architecture *architecture)
 {
     enum { SCHEDULERS = 4, MOST_RESIDENT = 2 };
-    struct hopper_layout layout = hopper_layout(instance);
     int consumers = instance->own[HOPPER_CONSUMERS];
     int stages = instance->own[HOPPER_STAGES];
-    int threads = consumers * WARPGROUP + (moves_registers(instance, &layout) ? WARPGROUP : 32);
-    int shared = stages * (layout.stage_bytes + BARRIER_PAIR_BYTES) + BARRIER_PAIR_BYTES +
-                 consumers * (layout.staging_bytes + layout.factor_bytes);
+    int threads = consumers * WARPGROUP + (moves_registers(instance, layout) ? WARPGROUP : 32);
+    int shared = stages * (layout->stage_bytes + BARRIER_PAIR_BYTES) + BARRIER_PAIR_BYTES +
+                 consumers * (layout->staging_bytes + layout->factor_bytes);
     int64_t scheduler_warps = divide_up(MOST_RESIDENT * threads / 32, SCHEDULERS);
     bool two_fit =
         MOST_RESIDENT * (shared + NVIDIA_RESERVED_BYTES) <= architecture->unit_shared_bytes &&
-        round_up(layout.registers + 16, 8) * 32 * scheduler_warps <=
+        round_up(layout->registers + 16, 8) * 32 * scheduler_warps <=
             architecture->unit_registers / SCHEDULERS;
     bool weight = instance->signature.operation == CKTUNE_CONV_BWD_WEIGHT;
     return (struct tiling){.m = shape_m(instance->tile),
@@ -94,12 +92,19 @@ struct tiling hopper_tiling(const struct instance *instance,
                            .k = shape_k(instance->tile),
                            .cluster_m = shape_m(instance->own[HOPPER_CLUSTER]),
                            .cluster_n = shape_n(instance->own[HOPPER_CLUSTER]),
-                           .tap_grain = weight ? layout.line : shape_k(instance->tile),
+                           .tap_grain = weight ? layout->line : shape_k(instance->tile),
                            .repack_along_k = stored_bytes(instance->signature.type) == 1,
                            .threads = threads,
                            .shared_bytes = shared,
                            .resident = two_fit ? MOST_RESIDENT : 1,
                            .promised_resident = two_fit ? MOST_RESIDENT : 1};
+}
+
+struct tiling hopper_tiling(const struct instance *instance,
+                            const struct architecture *architecture)
+{
+    struct hopper_layout layout = hopper_layout(instance);
+    return tiling_of(instance, &layout, architecture);
 }
 
 static const char *signature_misfit(const struct signature *signature,
@@ -197,7 +202,7 @@ static const char *flaw(const struct instance *instance, const struct architectu
     found = found ? found : role_flaw(instance, &layout);
     if (found)
         return found;
-    if (hopper_tiling(instance, architecture).shared_bytes > architecture->shared_bytes)
+    if (tiling_of(instance, &layout, architecture).shared_bytes > architecture->shared_bytes)
         return "the tiles do not fit in shared memory";
     if (layout.registers > CONSUMER_REGISTERS)
         return "the sums do not fit in registers";
@@ -209,7 +214,7 @@ static void traits(const struct instance *instance, const struct architecture *a
 {
     const struct signature *signature = &instance->signature;
     struct hopper_layout layout = hopper_layout(instance);
-    struct tiling tiling = hopper_tiling(instance, architecture);
+    struct tiling tiling = tiling_of(instance, &layout, architecture);
     bool swap = instance->own[HOPPER_SWAP];
     out->transfers[0] =
         (cktune_transfer){tiling.cluster_n > 1 ? "TMA multicast" : "TMA", layout.line};
@@ -241,7 +246,7 @@ static void source(const struct instance *instance, const struct architecture *a
                    struct text *text)
 {
     struct hopper_layout layout = hopper_layout(instance);
-    struct tiling tiling = hopper_tiling(instance, architecture);
+    struct tiling tiling = tiling_of(instance, &layout, architecture);
     text_define(text, "PAD_M", true);
     text_define(text, "PAD_N", true);
     text_define(text, "WGMMA_N", layout.wide);
@@ -280,13 +285,12 @@ static bool strides_fit(const struct side *side)
     return larger(side->ld, larger(side->stride, side->image)) < INT64_C(1) << 38;
 }
 
-static const char *rejection(const struct instance *instance, const struct task *task)
+static const char *check_plan(const struct instance *instance, const struct task *task, struct plan *plan)
 {
-    struct plan plan;
-    const char *reason = make_plan(instance, task, &plan);
+    const char *reason = make_plan(instance, task, plan);
     if (reason)
         return reason;
-    const struct product *product = &plan.product;
+    const struct product *product = &plan->product;
     int vector = VECTOR_BYTES / stored_bytes(instance->signature.type);
     if (product->any_empty_k)
         return "TMA takes no empty operand";
@@ -297,88 +301,20 @@ static const char *rejection(const struct instance *instance, const struct task 
     if (instance->own[HOPPER_TMA_STORES] && !hopper_has_plain_output(instance, product))
         return "TMA stores need a D that is a plain matrix";
     if (is_convolution(instance->signature.operation))
-        return hopper_gather_rejection(instance, task, &plan);
+        return hopper_gather_rejection(instance, task, plan);
     return NULL;
 }
 
-/* The lines of a step that reach past their tensor's edge. */
-static double part_lines(const struct hopper_layout *layout, const struct plan *plan)
+static const char *rejection(const struct instance *instance, const struct task *task)
 {
-    const struct product *product = &plan->product;
-    const struct tiling *tiling = &plan->tiling;
-    int64_t depth = product->channels ? product->channels : product->k;
-    int64_t width = product->channels && !layout->majors.a ? product->channels : product->n;
-    int64_t a = layout->majors.a ? (depth < layout->line) * tiling->m
-                                 : (product->m < layout->line) * tiling->k;
-    int64_t b = layout->majors.b
-                    ? (depth < layout->line) * tiling->n
-                    : (width < layout->line) * tiling->k * divide_up(tiling->n, layout->line);
-    return (double)a + (double)b * product->b_loads;
-}
-
-/* TMA is slow to fill a line with zeros. The tiles at an edge set the pace of a single wave; in
- * several, they count by their share. */
-static double issue_cycles(const struct instance *instance, const struct hopper_layout *layout, const struct plan *plan,
-                           const struct target *target)
-{
-    const struct costs *costs = target->architecture->costs;
-    const struct tiling *tiling = &plan->tiling;
-    const struct product *product = &plan->product;
-    double waves =
-        ceil((double)plan->items * tiling->cluster_m * tiling->cluster_n / target->compute_units);
-    double cycles = costs->part_line_cycles * part_lines(layout, plan);
-    for (int side = 0; side < 2; side++) {
-        int64_t extent = side ? product->n : product->m;
-        int64_t rows = side ? tiling->n : tiling->m;
-        int64_t span = rows * (side ? tiling->cluster_n : tiling->cluster_m);
-        int64_t own = rows / (side ? tiling->cluster_m : tiling->cluster_n);
-        bool k_major = side ? layout->majors.b : layout->majors.a;
-        bool trims = hopper_trims(instance, layout->majors, !side);
-        own = trims ? smaller(own, extent) : own;
-        double outside = k_major && !product->channels && !trims
-                             ? (double)smaller(round_up(extent, span) - extent, own)
-                             : 0;
-        double share = fmax(1 / waves, 1 / (double)divide_up(larger(extent, 1), span));
-        cycles += (costs->line_cycles * (double)own + costs->edge_line_cycles * outside * share) *
-                  tiling->k / layout->line;
-    }
-    return cycles;
+    struct plan plan;
+    return check_plan(instance, task, &plan);
 }
 
 static double time_us(const struct instance *instance, const struct task *task)
 {
-    enum { SHARED_BYTES_PER_CYCLE = 128 };
-    const struct costs *costs = task->target->architecture->costs;
-    struct hopper_layout layout = hopper_layout(instance);
     struct plan plan;
-    make_plan(instance, task, &plan);
-    double area = (double)layout.tall * layout.wide;
-    double step_bytes =
-        plan.product.step_taps * plan.tiling.k * stored_bytes(instance->signature.type);
-    double promotion = !layout.promotes ? 1
-                                        : costs->promotion_weight *
-                                              (layout.team * plan.tiling.resident == 1 ? 1.4 : 1);
-    int ahead = instance->own[HOPPER_STAGES] - 1;
-    struct loop_cost loop = {
-        .matrix_cycles = 2 * area * step_bytes /
-                         (WGMMA_FLOPS_PER_CYCLE_AND_BYTE * costs->wgmma_share) * promotion *
-                         (1 + costs->ring_weight / ahead / ahead),
-        /* Each band reads its own rows and all of the wide operand. */
-        .shared_cycles = (layout.tall + area / 64) * step_bytes / SHARED_BYTES_PER_CYCLE,
-        .issue_cycles = issue_cycles(instance, &layout, &plan, task->target),
-        .stall_cycles = costs->wgmma_step_cycles,
-        .steps_in_flight = ahead,
-        .store_cycles = instance->own[HOPPER_TMA_STORES] ? costs->tma_store_cycles * area
-                        : instance->reduction == REDUCTION_CLUSTER
-                            ? 0
-                            : patch_store_cycles(instance, costs, &plan),
-        .hides_stores = instance->scheduler == SCHEDULER_INTERWAVE && instance->persistent,
-        .loads_ahead = instance->persistent};
-    return tiled_time_us(instance, task, &plan, &loop) +
-           (plan.cluster_blocks > 1 ? costs->cluster_us : 0) +
-           costs->hint_us * fabs(instance->own[HOPPER_PREFETCH] -
-                                 costs->hint_share * instance->own[HOPPER_STAGES]) +
-           (plan.tiling.resident == 1 ? costs->crowding_us : 0);
+    return check_plan(instance, task, &plan) ? INFINITY : hopper_time_us(instance, task, &plan);
 }
 
 static struct launch_needs needs(const struct instance *instance, const struct task *task)

@@ -57,4 +57,7 @@ bool hopper_has_plain_output(const struct instance *instance, const struct produ
 const char *hopper_gather_rejection(const struct instance *instance, const struct task *task,
                                     const struct plan *plan);
 
+double hopper_time_us(const struct instance *instance, const struct task *task,
+                      const struct plan *plan);
+
 cktune_status hopper_launch(const struct call *call, const struct plan *plan);

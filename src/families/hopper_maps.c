@@ -67,12 +67,6 @@ static struct tensor_view matrix_view(struct operand operand, int bytes, int64_t
     return stack_view(stack, bytes, LINE_BYTES / bytes, operand.box_lines);
 }
 
-static bool gathers(const struct instance *instance)
-{
-    return has_taps(instance) || (instance->specialization == CONV_FILTER1X1PAD0 &&
-                                  instance->signature.operation != CKTUNE_CONV_BWD_DATA);
-}
-
 /* How far the last pixel's first tap lies past the source's last element. */
 static int upper_corner(const struct conv_axis *axis)
 {

@@ -278,26 +278,31 @@ static const char *make_plan(const struct instance *instance, const struct task 
     return plan_make(instance, task, &tiling, plan);
 }
 
-static const char *rejection(const struct instance *instance, const struct task *task)
+static const char *check_plan(const struct instance *instance, const struct task *task, struct plan *plan)
 {
-    struct plan plan;
-    const char *reason = make_plan(instance, task, &plan);
+    const char *reason = make_plan(instance, task, plan);
     if (reason)
         return reason;
-    int32_t unpadded = plan.product.ragged & ~instance->padding;
+    int32_t unpadded = plan->product.ragged & ~instance->padding;
     if (unpadded & PAD_K)
         return "k is not a multiple of the tile, and k is not padded";
     if (unpadded & PAD_N)
         return "n is not a multiple of the tile, and n is not padded";
     if (unpadded & PAD_M)
         return "m is not a multiple of the tile, and m is not padded";
-    if (plan.product.a.grain < instance->own[PORTABLE_VECTOR_A])
+    if (plan->product.a.grain < instance->own[PORTABLE_VECTOR_A])
         return "A's lines are not whole aligned vectors";
-    if (plan.product.b.grain < instance->own[PORTABLE_VECTOR_B])
+    if (plan->product.b.grain < instance->own[PORTABLE_VECTOR_B])
         return "B's lines are not whole aligned vectors";
-    if (plan.product.wide && !instance->own[PORTABLE_WIDE])
+    if (plan->product.wide && !instance->own[PORTABLE_WIDE])
         return "its byte offsets need 64 bits";
     return NULL;
+}
+
+static const char *rejection(const struct instance *instance, const struct task *task)
+{
+    struct plan plan;
+    return check_plan(instance, task, &plan);
 }
 
 /* The cycles of a step that each pipeline leaves uncovered, as a share of its accesses. */
@@ -349,12 +354,16 @@ static double time_us(const struct instance *instance, const struct task *task)
     const struct architecture *architecture = task->target->architecture;
     struct layout layout = layout_of(instance, architecture);
     struct plan plan;
-    make_plan(instance, task, &plan);
+    if (check_plan(instance, task, &plan))
+        return INFINITY;
+    if (plan.items == 0)
+        return architecture->costs->launch_us;
     if (task->registers > 0)
         plan.tiling.resident = resident_blocks(architecture, layout.threads,
                                                         plan.tiling.shared_bytes, task->registers);
     const struct tiling *tiling = &plan.tiling;
     const struct costs *costs = architecture->costs;
+    const struct estimate estimate = estimate_begin(instance, task, &plan);
     bool direct = instance->own[PORTABLE_DIRECT];
 
     double loads = (double)tiling->m * tiling->k / instance->own[PORTABLE_VECTOR_A] +
@@ -369,15 +378,16 @@ static double time_us(const struct instance *instance, const struct task *task)
         stages = instance->scheduler == SCHEDULER_INTERWAVE ? 2 : 1;
     struct loop_cost loop = {
         .matrix_cycles = matrix_cycles(instance, &layout, tiling, costs),
-        .shared_cycles = shared_cycles,
+        .shared_cycles = costs->shared_weight * shared_cycles,
+        .issue_cycles = estimate.demand.cache_bytes / costs->unit_bytes_per_cycle,
         .stall_cycles = costs->exposed_weight * exposed_share(instance, &layout) * shared_cycles +
                         costs->step_cycles + costs->check_cycles * loads * load_checks(instance) +
                         (plan.product.taps > 1 ? costs->gather_cycles * layout.waves / 4 : 0),
         .steps_in_flight = direct                              ? stages - 0.5
                            : instance->pipeline == PIPELINE_V2 ? stages
                                                                : 1,
-        .store_cycles = patch_store_cycles(instance, costs, &plan)};
-    double estimate_us = tiled_time_us(instance, task, &plan, &loop);
+        .store_cycles = patch_store_cycles(&estimate)};
+    double estimate_us = estimate_end_us(&estimate, &loop);
     bool tight = data_registers(instance, &layout, architecture) + 2 * LEAST_OTHER_REGISTERS >
                  register_limit(architecture, layout.threads);
     /* A kernel that may spill is a poor first choice. */

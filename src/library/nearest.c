@@ -1,30 +1,32 @@
 /* Chooses for a problem that has no record.
  *
  * An instance's score is the model's time for the problem at hand, times what the neighbours say:
- * where they timed that instance, how far the model overrated it beside their own winner; where
- * they did not, a fixed doubt. The nearer a neighbour, the more it counts. The neighbours' fastest
- * instances are scored first, then the kernels whose tiles fit best, and then every launch of the
+ * where they timed its kernel, how far the model overrated it beside their own winner; where they
+ * did not, a fixed doubt. The nearer a neighbour, the more it counts. The neighbours' fastest
+ * instances are scored first, then the kernels whose tiles fit best, and then other launches of the
  * best few. */
+#include "src/family.h"
 #include "src/library/choose.h"
-#include "src/library/screen.h"
+#include "src/library/survey.h"
 #include "src/model.h"
 #include "src/numbers.h"
-#include "src/space.h"
 
 #include <math.h>
 
 enum {
-    ADVISERS = 6,    /* the nearest neighbours, whose times correct the model */
-    FINALISTS = 3,   /* kernels whose launch parameters are all tried */
-    SCREENED = 8,    /* kernels of the shortlist that are scored, each with another tile */
+    LEADERS = 4,     /* of the nearest neighbour that are scored; fewer of the others */
+    SCREENED = 6,    /* sets of the shortlist, of which one kernel is scored */
+    FINALISTS = 3,   /* kernels for which other splits of k are tried */
     MOST_SOURCES = 3 /* that have an answer, of which the best is taken */
 };
 
-/* As logarithms of time. Estimates cast no doubt on the model, as they come from it. */
-#define OTHER_LAUNCH_DOUBT 0.05f /* a neighbour timed the kernel with other launch parameters */
-#define OTHER_KERNEL_DOUBT 0.10f /* a neighbour did not time the kernel */
+/* As a logarithm of time. Estimates cast no doubt on the model, as they come from it. */
+#define OTHER_KERNEL_DOUBT 0.06f
 
-#define NEAREST_DISTANCE 0.01f /* added to each, so that no weight is infinite */
+/* What the model must promise, to change a launch that was timed in more than its split of k. */
+#define OTHER_LAUNCH_MARGIN 1.02
+
+#define NEAREST_DISTANCE 0.3f /* added to each, so that no weight is infinite */
 
 /* How much better a later source must score: an estimate must, by far, to oust a measurement. */
 #define LATER_SOURCE_MARGIN 1.1
@@ -38,52 +40,34 @@ struct candidate {
 
 struct contest {
     const struct request *request;
+    const struct task task;
     bool measured; /* the survey's times are */
     const struct survey *survey;
     struct neighbourhood neighbours;
     struct candidate best[FINALISTS]; /* of distinct kernels, the best first */
     size_t count;
-    const struct offer *leaders[NEIGHBOURS * SITE_LEADERS]; /* that were entered */
-    size_t leader_count;
-    struct kernel *launched; /* whose launches are being walked */
-    cktune_status status;
 };
 
-static cktune_status site_surprise(const struct contest *contest, const struct site *site,
-                                   const struct candidate *candidate, float *surprise)
+static const struct architecture *architecture_of(const struct contest *contest)
 {
-    const struct note *notes = &contest->survey->notes[site->first_note];
-    const struct note *relative = NULL;
-    for (const struct note *note = notes; note < notes + site->note_count; note++) {
-        if (note->kernel != candidate->kernel)
-            continue;
-        struct offer *offer;
-        TRY(kernel_stored_offer(note->kernel, note->instance_id, &offer));
-        if (offer && memcmp(&offer->instance, &candidate->instance, sizeof offer->instance) == 0) {
-            *surprise = note->surprise;
-            return CKTUNE_OK;
-        }
-        relative = relative ? relative : note;
-    }
-    *surprise = relative ? relative->surprise + OTHER_LAUNCH_DOUBT : OTHER_KERNEL_DOUBT;
-    return CKTUNE_OK;
+    return contest->task.target->architecture;
 }
 
-static cktune_status score(const struct contest *contest, struct candidate *candidate)
+/* What the neighbours multiply the model's time of a kernel by. */
+static double correction(const struct contest *contest, const struct kernel *kernel)
 {
-    const struct request *request = contest->request;
     float sum = 0, weights = 0;
-    for (size_t i = 0; contest->measured && i < contest->neighbours.count && i < ADVISERS; i++) {
+    for (size_t i = 0; contest->measured && i < contest->neighbours.count; i++) {
         const struct neighbour *neighbour = &contest->neighbours.nearest[i];
-        float surprise, weight = 1 / (neighbour->distance + NEAREST_DISTANCE);
-        TRY(site_surprise(contest, neighbour->site, candidate, &surprise));
-        sum += weight * surprise;
+        const struct note *note = &contest->survey->notes[neighbour->site->first_note];
+        const struct note *end = note + neighbour->site->note_count;
+        while (note < end && note->kernel != kernel)
+            note++;
+        float weight = 1 / (neighbour->distance + NEAREST_DISTANCE);
+        sum += weight * (note < end ? note->surprise : OTHER_KERNEL_DOUBT);
         weights += weight;
     }
-    candidate->time_us =
-        model_time_us(&candidate->instance, &request->problem, &request->binding->target);
-    candidate->score = candidate->time_us * (weights > 0 ? expf(sum / weights) : 1);
-    return CKTUNE_OK;
+    return weights > 0 ? expf(sum / weights) : 1;
 }
 
 static void rank(struct contest *contest, const struct candidate *candidate)
@@ -102,123 +86,132 @@ static void rank(struct contest *contest, const struct candidate *candidate)
     contest->best[at] = *candidate;
 }
 
-/* Takes an instance that solves the problem. */
-static cktune_status enter(struct contest *contest, struct kernel *kernel,
-                           const struct instance *instance)
+/* Returns the instance's score, which is infinite if it cannot serve. */
+static double enter(struct contest *contest, struct kernel *kernel, const struct instance *instance, double margin)
 {
+    double time_us = model_time_us(instance, contest->task.problem, contest->task.target);
     const struct offer *known = kernel->any_failed ? kernel_find_offer(kernel, instance) : NULL;
-    if ((known && known->failed) || !request_allows(contest->request, instance, kernel->verified))
-        return CKTUNE_OK;
-    struct candidate candidate = {kernel, *instance};
-    TRY(score(contest, &candidate));
-    rank(contest, &candidate);
-    return CKTUNE_OK;
-}
-
-static bool solves(const struct contest *contest, const struct instance *instance)
-{
-    const struct request *request = contest->request;
-    return !instance_rejection(instance, &request->problem, &request->binding->target);
-}
-
-/* With `offer` NULL, any of the kernel's. */
-static bool was_entered(const struct contest *contest, const struct kernel *kernel,
-                        const struct offer *offer)
-{
-    for (size_t i = 0; i < contest->leader_count; i++)
-        if (offer ? contest->leaders[i] == offer : contest->leaders[i]->kernel == kernel)
-            return true;
-    return false;
+    if (isinf(time_us) || (known && known->failed) ||
+        !request_allows(contest->request, instance, kernel->verified))
+        return INFINITY;
+    double score = time_us * margin * correction(contest, kernel);
+    if (contest->count < FINALISTS || score < contest->best[FINALISTS - 1].score)
+        rank(contest, &(struct candidate){kernel, *instance, time_us, score});
+    return score;
 }
 
 static cktune_status try_leaders(struct contest *contest)
 {
+    const struct offer *entered[NEIGHBOURS * LEADERS];
+    size_t count = 0;
     for (size_t i = 0; i < contest->neighbours.count; i++) {
         /* The farther a neighbour, the fewer of its instances are worth the model's time. */
         const struct site *site = contest->neighbours.nearest[i].site;
-        int64_t leaders = i < 2 ? SITE_LEADERS : i < 4 ? 2 : 1;
+        int64_t leaders = larger(LEADERS / ((int64_t)i + 1), 1);
         for (int64_t j = 0; j < smaller(site->note_count, leaders); j++) {
             const struct note *note = &contest->survey->notes[site->first_note + j];
             struct offer *offer;
             TRY(kernel_stored_offer(note->kernel, note->instance_id, &offer));
-            if (!offer || was_entered(contest, note->kernel, offer) ||
-                !solves(contest, &offer->instance))
+            size_t at = 0;
+            while (at < count && entered[at] != offer)
+                at++;
+            if (!offer || at < count)
                 continue;
-            contest->leaders[contest->leader_count++] = offer;
-            TRY(enter(contest, note->kernel, &offer->instance));
+            entered[count++] = offer;
+            enter(contest, note->kernel, &offer->instance, 1);
         }
     }
     return CKTUNE_OK;
 }
 
-static cktune_status try_shortlist(struct contest *contest)
+/* Enters the first of a set that can serve, with the launch that it did best in, but for the split
+ * of k. */
+static cktune_status try_entrant(struct contest *contest, const struct entrant *entrant,
+                                 bool *serves)
 {
-    const struct request *request = contest->request;
-    const struct target *target = &request->binding->target;
-    struct shortlist list;
-    screen(contest->survey, problem_extent(&request->problem), target->compute_units, &list);
-    float last_cost = -1;
-    for (size_t i = 0, scored = 0; i < list.count && scored < SCREENED; i++) {
-        struct kernel *kernel = list.entrants[i].kernel;
-        if (list.entrants[i].cost == last_cost)
+    *serves = false;
+    for (size_t i = 0; i < entrant->set->count && !*serves; i++) {
+        struct kernel *kernel = entrant->set->kernels[i];
+        struct offer *offer;
+        TRY(kernel_stored_offer(kernel, kernel->best_instance_id, &offer));
+        if (!offer)
             continue;
-        if (!was_entered(contest, kernel, NULL)) {
-            struct offer *offer;
-            TRY(kernel_stored_offer(kernel, kernel->best_instance_id, &offer));
-            if (!offer || !solves(contest, &offer->instance))
-                continue;
-            TRY(enter(contest, kernel, &offer->instance));
-        }
-        last_cost = list.entrants[i].cost;
-        scored++;
+        struct instance instance = offer->instance;
+        bool splits = entrant->set->splits;
+        instance.split_k = splits ? entrant->split_k : instance.split_k;
+        bool flawed = splits && instance_flaw(&instance, architecture_of(contest));
+        *serves = isfinite(enter(contest, kernel, flawed ? &offer->instance : &instance, 1));
     }
     return CKTUNE_OK;
 }
 
-static cktune_status try_kernels(struct contest *contest, struct kernel *const *kernels,
-                                 size_t count)
+static cktune_status try_shortlist(struct contest *contest, size_t *scored)
+{
+    struct shortlist list;
+    screen_problem(&contest->survey->screen, &contest->task, &list);
+    *scored = 0;
+    for (size_t i = 0; i < list.count && *scored < SCREENED; i++) {
+        bool serves;
+        TRY(try_entrant(contest, &list.entrants[i], &serves));
+        *scored += serves;
+    }
+    return CKTUNE_OK;
+}
+
+static void try_kernels(struct contest *contest, struct kernel *const *kernels, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (kernel_is_usable(kernels[i]) && solves(contest, &kernels[i]->instance))
-            TRY(enter(contest, kernels[i], &kernels[i]->instance));
-    return CKTUNE_OK;
+        if (kernel_is_usable(kernels[i]))
+            enter(contest, kernels[i], &kernels[i]->instance, 1);
 }
 
-static void try_launch(void *context, const struct instance *instance, const char *rejection)
+static void try_values(struct contest *contest, struct candidate candidate,
+                       const struct parameter *row, double margin)
 {
-    struct contest *contest = context;
-    if (!rejection && contest->status == CKTUNE_OK)
-        contest->status = enter(contest, contest->launched, instance);
+    int32_t *field = parameter_field(row, &candidate.instance), first = *field;
+    struct offers offers;
+    offers.count = 0;
+    row->offer(&candidate.instance, &contest->task, &offers);
+    for (int i = 0; i < offers.count; i++) {
+        *field = offers.value[i];
+        if (*field != first && !instance_flaw(&candidate.instance, architecture_of(contest)))
+            enter(contest, candidate.kernel, &candidate.instance, margin);
+    }
 }
 
-static cktune_status try_launches(struct contest *contest)
+/* One launch parameter at a time. Only another split of k can let a runner-up overtake. */
+static void try_launches(struct contest *contest)
 {
-    const struct request *request = contest->request;
     struct candidate finalists[FINALISTS];
     memcpy(finalists, contest->best, sizeof finalists);
     for (size_t i = 0; i < contest->count; i++) {
-        if (i > 0 && finalists[i].instance.split_k == 1 && !finalists[i].instance.reduction)
-            continue; /* with no k to split, it cannot gain enough to overtake */
-        contest->launched = finalists[i].kernel;
-        space_walk_launches(&finalists[i].instance, &request->problem, &request->binding->target,
-                            try_launch, contest);
+        const struct instance *instance = &finalists[i].instance;
+        if (instance->split_k > 1 || instance->reduction)
+            try_values(contest, finalists[i],
+                       parameter_find(family_of(instance)->parameters, "split_k"), 1);
     }
-    return contest->status;
+    const struct parameter *row = family_of(&contest->best[0].instance)->parameters;
+    for (; row->key; row++)
+        if (row->at_launch && row->offer && row->offset != offsetof(struct instance, split_k))
+            try_values(contest, contest->best[0], row, OTHER_LAUNCH_MARGIN);
 }
 
 static cktune_status hold_contest(struct contest *contest, cktune_match match)
 {
     const struct survey *survey = contest->survey;
     if (match == CKTUNE_MATCH_FALLBACK) {
-        TRY(try_kernels(contest, survey->general, survey->general_count));
+        try_kernels(contest, survey->general, survey->general_count);
     } else {
+        size_t scored;
         survey_neighbours(survey, contest->request->position, &contest->neighbours);
         TRY(try_leaders(contest));
-        TRY(try_shortlist(contest));
-        if (contest->count == 0)
-            TRY(try_kernels(contest, survey->tuned, survey->tuned_count));
+        TRY(try_shortlist(contest, &scored));
+        if (scored == 0)
+            try_kernels(contest, survey->tuned, survey->tuned_count);
     }
-    return try_launches(contest);
+    if (contest->count > 0)
+        try_launches(contest);
+    return CKTUNE_OK;
 }
 
 /* It reads every source's survey first, as any of them may say how a kernel was verified. */
@@ -232,7 +225,7 @@ static cktune_status choose(const struct request *request, cktune_match match,
     for (size_t i = 0; i < binding->source_count; i++)
         TRY(survey_of(&binding->sources[i], request->kind, &survey));
     for (size_t i = 0, answers = 0; i < binding->source_count && answers < MOST_SOURCES; i++) {
-        struct contest contest = {request, binding->sources[i].target.model[0]};
+        struct contest contest = {request, {&request->problem, &binding->target}, binding->sources[i].target.model[0]};
         TRY(survey_of(&binding->sources[i], request->kind, &contest.survey));
         TRY(hold_contest(&contest, match));
         if (contest.count == 0)

@@ -1,40 +1,192 @@
-/* A kernel's cost is the busiest compute unit's count of tiles, times what one tile takes. */
+/* A cost is the busiest compute unit's count of tiles times what one tile takes, or the traffic
+ * with device memory if that takes longer, and then the joining of a split k. */
 #include "src/library/screen.h"
 
-/* Fetching a row or a column of a tile takes about as long as multiplying for this many outputs. */
-#define FETCH_COST 80.0f
-#define SPLIT_COST 1.1f
+#include "src/numbers.h"
+#include "src/tiled/offers.h"
 
-/* Without SSE4 ceilf() is a call. */
+#include <math.h>
+#include <stdlib.h>
+
+/* Costs count the multiplications that one unit does in the same time. */
+#define FETCH_COST 60.0f  /* of an element of a tile's operands */
+#define STEP_COST 2e5f    /* the least that a step takes */
+#define STORE_COST 50.0f  /* of a sum */
+#define TILE_COST 4e5f    /* to find a tile */
+#define MEMORY_COST 3.6f  /* of a byte */
+#define PASS_COST 4e6f    /* to repack, or to join parts */
+#define JOIN_COST 1300.0f /* of a partial sum */
+
+/* What decides which products a kernel sees a problem as. */
+struct guise {
+    int32_t family, specialization, merge, fold, reuse, repack;
+};
+
+struct outline {
+    float rows, columns, depth;
+    float splits; /* 1 if they can split k, else 0 */
+};
+
+struct look {
+    struct guise guise;
+    int32_t tile, vector_d, splits;
+};
+
+static struct look look_of(const struct kernel *kernel)
+{
+    const struct instance *instance = &kernel->instance;
+    return (struct look){{instance->family, instance->specialization, instance->merge,
+                          instance->fold, instance->reuse, instance->repack},
+                         instance->tile,
+                         instance->vector_d,
+                         takes_split_k(instance->reduction)};
+}
+
+static int compare_kernels(const void *a, const void *b)
+{
+    const struct kernel *left = *(struct kernel *const *)a, *right = *(struct kernel *const *)b;
+    struct look looks[] = {look_of(left), look_of(right)};
+    int order = memcmp(&looks[0], &looks[1], sizeof *looks);
+    if (order == 0 && left->wins != right->wins)
+        return left->wins < right->wins ? 1 : -1;
+    return order ? order : strcmp(left->stored.instance, right->stored.instance);
+}
+
+cktune_status screen_make(struct kernel **kernels, size_t count, struct screen *out)
+{
+    *out = (struct screen){malloc((count + 1) * sizeof *out->sets),
+                           malloc((count + 1) * sizeof *out->outlines)};
+    if (!out->sets || !out->outlines)
+        return out_of_memory();
+    qsort((void *)kernels, count, sizeof(struct kernel *), compare_kernels);
+    struct look last = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct look look = look_of(kernels[i]);
+        if (i == 0 || memcmp(&look, &last, sizeof look) != 0) {
+            bool new_guise = i == 0 || memcmp(&look.guise, &last.guise, sizeof look.guise) != 0;
+            out->sets[out->count] =
+                (struct lookalikes){&kernels[i], 0, look.vector_d, look.splits, new_guise};
+            out->outlines[out->count++] =
+                (struct outline){(float)shape_m(look.tile), (float)shape_n(look.tile),
+                                 (float)shape_k(look.tile), (float)look.splits};
+        }
+        out->sets[out->count - 1].count++;
+        last = look;
+    }
+    return CKTUNE_OK;
+}
+
+void screen_free(struct screen *screen)
+{
+    free(screen->sets);
+    free(screen->outlines);
+}
+
+/* A problem as one guise sees it. */
+struct view {
+    bool possible, tiled;
+    int32_t grain_d;
+    float m, n, k, members, units;
+    float step_taps, memory_cost, repack_cost;
+};
+
+static struct view view_of(const struct instance *instance, const struct task *task)
+{
+    enum { SIDE = 64 };
+    const struct family *family = family_of(instance);
+    if (signature_rejection(&instance->signature, task->problem) ||
+        (family->applies && !family->applies(task)))
+        return (struct view){0};
+    if (instance->family == FAMILY_DEPTHWISE)
+        return (struct view){.possible = true};
+
+    struct product product = product_so_far(instance, task, make_shape(SIDE, SIDE, SIDE));
+    if (product.tiles == 0)
+        return (struct view){.possible = true};
+    double repacked = (instance->repack & REPACK_A ? product.a.bytes : 0) +
+                      (instance->repack & REPACK_B ? product.b.bytes : 0);
+    return (struct view){
+        .possible = !instance->signature.rank ||
+                    !convolution_rejection(instance, task->problem,
+                                           &(struct tiling){.tap_grain = SHAPE_LIMIT}, &product),
+        .tiled = true,
+        .grain_d = product.d.grain,
+        .m = (float)product.m,
+        .n = (float)product.n,
+        .k = (float)(SIDE * product.steps / (double)product.tiles),
+        .members = (float)product.members,
+        .units = (float)task->target->compute_units,
+        .step_taps = (float)product.step_taps,
+        .memory_cost = MEMORY_COST * (float)(product.a.bytes + product.b.bytes + product.d.bytes),
+        .repack_cost = repacked > 0 ? PASS_COST + 2 * MEMORY_COST * (float)repacked : 0};
+}
+
+/* Rounds up, near enough, in a way that the compiler can do for several values at once. */
 static float whole(float value)
 {
-    float floor = (float)(int64_t)(value < 1e18f ? value : 1e18f);
-    return floor + (float)(floor < value);
+    const float integers = 0x1p23f; /* from here on a float has no fraction */
+    return value + 0.4999f + integers - integers;
 }
 
-static float cost_of(const struct instance *instance, struct extent extent, float units)
+static float least(float a, float b)
 {
-    float rows = (float)shape_m(instance->tile), columns = (float)shape_n(instance->tile);
-    float waves = whole((float)extent.m / rows) * whole((float)extent.n / columns) *
-                  (float)extent.count / units;
-    float turns = instance->reduction ? SPLIT_COST * waves + 0.2f : whole(waves);
-    return turns * (rows * columns + FETCH_COST * (rows + columns));
+    return a < b ? a : b;
 }
 
-void screen(const struct survey *survey, struct extent extent, int compute_units,
-            struct shortlist *out)
+static float most(float a, float b)
 {
+    return a > b ? a : b;
+}
+
+static void weigh(const struct outline *outlines, size_t count, const struct view view,
+                  float *restrict costs, float *restrict splits)
+{
+    enum { MOST_SPLITS = 1024 };
+    for (size_t i = 0; i < count; i++) {
+        const struct outline *tile = &outlines[i];
+        float tiles = most(whole(view.m / tile->rows), 1) * most(whole(view.n / tile->columns), 1) * view.members;
+        float steps = view.k / tile->depth, area = tile->rows * tile->columns;
+        float filling = least(least(view.units / tiles, steps / 2), MOST_SPLITS);
+        splits[i] = most(whole(filling - 0.999f) * tile->splits, 1);
+        float edge = least(tile->rows, view.m) + least(tile->columns, view.n) * view.step_taps;
+        float step = tile->depth * (area * view.step_taps + FETCH_COST * edge) + STEP_COST;
+        float unit = whole(tiles * splits[i] / view.units) *
+                     (whole(steps / splits[i]) * step + STORE_COST * area + TILE_COST);
+        costs[i] = sqrtf(unit * unit + view.memory_cost * view.memory_cost) + view.repack_cost +
+                   tile->splits * (PASS_COST + JOIN_COST * area);
+    }
+}
+
+static void shortlist_add(struct shortlist *list, struct entrant entrant)
+{
+    if (list->count == SHORTLIST && entrant.cost >= list->entrants[SHORTLIST - 1].cost)
+        return;
+    size_t at = list->count < SHORTLIST ? list->count++ : SHORTLIST - 1;
+    for (; at > 0 && list->entrants[at - 1].cost > entrant.cost; at--)
+        list->entrants[at] = list->entrants[at - 1];
+    list->entrants[at] = entrant;
+}
+
+void screen_problem(const struct screen *screen, const struct task *task, struct shortlist *out)
+{
+    enum { BATCH = 64 };
+    struct view view = {0};
     out->count = 0;
-    for (size_t i = 0; i < survey->tuned_count; i++) {
-        struct kernel *kernel = survey->tuned[i];
-        if (!kernel_is_usable(kernel))
+    for (size_t first = 0, count; first < screen->count; first += count) {
+        const struct lookalikes *sets = &screen->sets[first];
+        if (sets->new_guise)
+            view = view_of(&sets->kernels[0]->instance, task);
+        for (count = 1; count < BATCH && first + count < screen->count && !sets[count].new_guise;)
+            count++;
+        if (!view.possible)
             continue;
-        float cost = cost_of(&kernel->instance, extent, (float)compute_units);
-        if (out->count == SHORTLIST && cost >= out->entrants[SHORTLIST - 1].cost)
-            continue;
-        size_t at = out->count < SHORTLIST ? out->count++ : SHORTLIST - 1;
-        for (; at > 0 && out->entrants[at - 1].cost > cost; at--)
-            out->entrants[at] = out->entrants[at - 1];
-        out->entrants[at] = (struct entrant){kernel, cost};
+        float costs[BATCH], splits[BATCH];
+        if (view.tiled)
+            weigh(&screen->outlines[first], count, view, costs, splits);
+        for (size_t i = 0; i < count; i++)
+            if (!view.tiled)
+                shortlist_add(out, (struct entrant){&sets[i], 0, 1});
+            else if (sets[i].vector_d <= view.grain_d)
+                shortlist_add(out, (struct entrant){&sets[i], costs[i], (int32_t)splits[i]});
     }
 }

@@ -89,7 +89,8 @@ static cktune_status offer_from_text(struct kernel *kernel, const char *text, st
     if (!kernel_is_usable(kernel) || instance_parse(text, &instance) != CKTUNE_OK)
         return CKTUNE_OK;
     struct instance at_rest = instance_kernel(&instance);
-    if (memcmp(&at_rest, &kernel->instance, sizeof at_rest) != 0)
+    if (memcmp(&at_rest, &kernel->instance, sizeof at_rest) != 0 ||
+        instance_flaw(&instance, architecture_of(kernel->shelf)))
         return CKTUNE_OK;
     return kernel_offer(kernel, &instance, out);
 }

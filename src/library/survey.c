@@ -58,48 +58,46 @@ static cktune_status study(struct builder *builder, const struct db_point *point
                   : CKTUNE_OK;
 }
 
-/* Moves to the front the point that won or else is fastest, or the one that the model likes best.
- */
-static void bring_forward(struct db_point *points, size_t count, bool by_time)
+/* The point that won, or else is fastest. */
+static const struct db_point *fastest(const struct db_point *points, size_t count)
 {
-    struct db_point *best = points;
-    for (struct db_point *point = points + 1; point < points + count; point++)
-        if (!by_time                  ? point->estimate_us < best->estimate_us
-            : point->won != best->won ? point->won
-                                      : point->time_us < best->time_us)
+    const struct db_point *best = points;
+    for (const struct db_point *point = points + 1; point < points + count; point++)
+        if (point->won != best->won ? point->won : point->time_us < best->time_us)
             best = point;
-    struct db_point first = *points;
-    *points = *best;
-    *best = first;
+    return best;
 }
 
-static float surprise(const struct db_point *point, const struct db_point *fastest)
+static float surprise(const struct db_point *point, const struct db_point *winner)
 {
-    if (point == fastest)
-        return 0;
     float value =
-        logf(point->time_us / point->estimate_us * fastest->estimate_us / fastest->time_us);
+        logf(point->time_us / point->estimate_us * winner->estimate_us / winner->time_us);
     return isfinite(value) ? value : 0;
+}
+
+/* Drops the points of one kernel, and returns how many are left. */
+static size_t drop_kernel(struct db_point *points, size_t count, uint32_t kernel)
+{
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++)
+        if (points[i].kernel != kernel)
+            points[left++] = points[i];
+    return left;
 }
 
 static void add_site(struct builder *builder, struct db_point *points, size_t count)
 {
     struct survey *survey = builder->survey;
-    size_t kept = count < SITE_NOTES ? count : SITE_NOTES;
-    survey->sites[survey->site_count++] =
-        (struct site){place_position(points->place), (uint32_t)survey->note_count, (uint32_t)kept};
-    for (size_t i = 0; i < kept; i++) {
-        bring_forward(points + i, count - i, i < SITE_LEADERS);
-        survey->notes[survey->note_count++] = (struct note){
-            kernel_of(builder, &points[i]), points[i].instance, surprise(&points[i], points)};
+    struct site *site = &survey->sites[survey->site_count++];
+    *site = (struct site){place_position(points->place), (uint32_t)survey->note_count};
+    const struct db_point winner = *fastest(points, count);
+    for (; count > 0 && site->note_count < SITE_NOTES; site->note_count++) {
+        const struct db_point *point = fastest(points, count);
+        survey->notes[survey->note_count++] =
+            (struct note){kernel_of(builder, point), point->instance,
+                          site->note_count ? surprise(point, &winner) : 0};
+        count = drop_kernel(points, count, point->kernel);
     }
-}
-
-static int compare_wins(const void *a, const void *b)
-{
-    const struct kernel *left = *(struct kernel *const *)a, *right = *(struct kernel *const *)b;
-    return left->wins != right->wins ? (left->wins < right->wins ? 1 : -1)
-                                     : strcmp(left->stored.instance, right->stored.instance);
 }
 
 static cktune_status add_points(struct builder *builder, struct db_point *points, size_t count)
@@ -125,8 +123,12 @@ static cktune_status add_points(struct builder *builder, struct db_point *points
         if (kept)
             add_site(builder, points + first, kept);
     }
-    qsort((void *)survey->tuned, survey->tuned_count, sizeof(struct kernel *), compare_wins);
-    return CKTUNE_OK;
+    size_t usable = 0;
+    for (size_t i = 0; i < survey->tuned_count; i++)
+        if (kernel_is_usable(survey->tuned[i]))
+            survey->tuned[usable++] = survey->tuned[i];
+    survey->tuned_count = usable;
+    return screen_make(survey->tuned, usable, &survey->screen);
 }
 
 static cktune_status read_survey(struct source *source, int64_t kind, struct survey *survey)
@@ -169,5 +171,6 @@ void survey_free(void *value)
     free(survey->notes);
     free(survey->tuned);
     free(survey->general);
+    screen_free(&survey->screen);
     free(survey);
 }

@@ -3,6 +3,7 @@
 
 #include "src/library/binding.h"
 #include "src/library/place.h"
+#include "src/library/screen.h"
 
 /* A record of a stored kernel. */
 struct note {
@@ -13,10 +14,7 @@ struct note {
     float surprise;
 };
 
-#define SITE_LEADERS 4
-
-/* The records at one place. The first SITE_LEADERS notes are the fastest. The rest are those that
- * the model likes best, as there a lookup most needs to be told better. */
+/* The fastest records at one place, in order: one of each kernel. */
 struct site {
     struct position position;
     uint32_t first_note, note_count;
@@ -25,9 +23,9 @@ struct site {
 struct survey {
     struct site *sites; /* in order of place */
     struct note *notes;
-    struct kernel **tuned,
-        **general; /* each kernel once; the tuned by their wins, the most first */
+    struct kernel **tuned, **general; /* each kernel once */
     size_t site_count, note_count, tuned_count, general_count;
+    struct screen screen; /* of the tuned kernels */
 };
 
 /* Reads it when it is first asked for. The source owns it. */

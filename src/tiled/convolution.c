@@ -247,6 +247,10 @@ void convolution_product(const struct instance *instance, const cktune_problem *
     place_tensors(instance, problem, &shape, out);
     cut_batch(instance, problem, &shape, out);
 
+    if (!has_taps(instance) && !backward_data) /* a stride skips pixels */
+        (out->b.image ? &out->b : &out->a)->bytes *=
+            (double)shape.output_pixels / (double)shape.input_pixels;
+
     bool gapless = instance->specialization == CONV_ODDC || (backward_data && !has_taps(instance));
     out->tap_span = gapless ? out->channels : round_up(out->channels, tiling->tap_grain);
     out->taps = shape.taps;

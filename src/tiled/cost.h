@@ -2,26 +2,41 @@
  * gives the chip's rates, and the family says what one step of its main loop takes. */
 #pragma once
 
-#include "src/tiled/tiled.h"
+#include "src/tiled/demand.h"
+
+/* An estimate begins with the launch's demand, from which the family works out its loop's cost. */
+struct estimate {
+    const struct instance *instance;
+    const struct target *target;
+    const struct plan *plan;
+    struct demand demand;
+};
+
+/* The plan must have work. */
+static inline struct estimate estimate_begin(const struct instance *instance,
+                                             const struct task *task, const struct plan *plan)
+{
+    return (struct estimate){instance, task->target, plan, demand_of(instance, task->target, plan)};
+}
 
 /* One block's step along k, in cycles of a compute unit that runs nothing else. */
 struct loop_cost {
     double matrix_cycles;
     double shared_cycles; /* of shared memory */
-    double issue_cycles;  /* that its loads take to start */
+    double issue_cycles;  /* that its loads take of the unit's port to L2 */
+    double serial_cycles; /* that one thread needs beside the rest */
     double stall_cycles;  /* that only another block on the unit can hide */
     double steps_in_flight;
     double store_cycles; /* for the tile's sums to leave, once */
     bool hides_stores;   /* behind the block's next tile */
     bool loads_ahead;    /* into the next tile, while this one is stored */
+    bool long_fetches;
 };
 
 /* For a tile's sums to leave through patches. */
-double patch_store_cycles(const struct instance *instance, const struct costs *costs,
-                          const struct plan *plan);
+double patch_store_cycles(const struct estimate *estimate);
 
-double tiled_time_us(const struct instance *instance, const struct task *task,
-                     const struct plan *plan, const struct loop_cost *loop);
+double estimate_end_us(const struct estimate *estimate, const struct loop_cost *loop);
 
 /* A rough time for the best instance with this tile, in any unit, to choose tiles by. */
 double tile_promise(const struct product *product, const struct tiling *tiling,

@@ -31,3 +31,10 @@ double walked_reach(const struct instance *instance, const cktune_problem *probl
 /* Fills all but arguments->product. */
 void convolution_arguments(const struct instance *instance, const cktune_problem *problem,
                            const struct product *product, struct conv_arguments *arguments);
+
+/* Whether a convolution's image is no plain matrix. */
+static inline bool gathers(const struct instance *instance)
+{
+    return has_taps(instance) || (instance->specialization == CONV_FILTER1X1PAD0 &&
+                                  instance->signature.operation != CKTUNE_CONV_BWD_DATA);
+}

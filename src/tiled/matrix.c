@@ -11,19 +11,19 @@ struct matrix {
 };
 
 /* Takes one more matrix into a side. Half an element gives a grain of 0, which nothing fits. */
-static void add_matrix(struct side *side, struct matrix matrix)
+static inline void add_matrix(struct side *side, struct matrix matrix)
 {
     const cktune_operand *operand = matrix.operand;
     struct matrix_lines lines = matrix_lines(operand, matrix.rows, matrix.columns);
-    int64_t packed = operand->type == CKTUNE_FP4 ? 2 : 1;
+    int halving = operand->type == CKTUNE_FP4;
     int64_t starts = matrix.ld | operand->batch_stride;
-    side->ld = larger(side->ld, matrix.ld / packed);
-    side->stride = operand->batch_stride / packed;
+    side->ld = larger(side->ld, matrix.ld >> halving);
+    side->stride = operand->batch_stride >> halving;
     side->start_grain =
-        (int32_t)smaller(side->start_grain, alignment_of(starts, MOST_GRAIN * packed) / packed);
+        (int32_t)smaller(side->start_grain, alignment_of(starts, MOST_GRAIN << halving) >> halving);
     side->grain = (int32_t)smaller(
-        side->grain, alignment_of(starts | lines.length, MOST_GRAIN * packed) / packed);
-    int64_t length = lines.length / packed;
+        side->grain, alignment_of(starts | lines.length, MOST_GRAIN << halving) >> halving);
+    int64_t length = lines.length >> halving;
     side->bytes += (double)lines.count * (double)length * stored_bytes(operand->type) *
                    (double)(operand->batch_stride ? matrix.count : 1);
 }
@@ -101,7 +101,8 @@ static bool step_is_wide(const struct side *side, int64_t lines, int element_byt
 void matrix_product(const struct instance *instance, const cktune_problem *problem,
                     const struct tiling *tiling, struct product *out)
 {
-    out->a = out->b = out->d = (struct side){.start_grain = MOST_GRAIN, .grain = MOST_GRAIN};
+    out->a.start_grain = out->b.start_grain = out->d.start_grain = MOST_GRAIN;
+    out->a.grain = out->b.grain = out->d.grain = MOST_GRAIN;
     cktune_group sizes = problem_sizes(problem);
     if (!problem->groups)
         add_members(problem, tiling, sizes, problem->batch, out);

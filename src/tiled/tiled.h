@@ -55,10 +55,25 @@ struct product {
 
 /* Whether the lines of A and B run along k and those of D along n, as the main kernel sees them. */
 struct majors {
-    int a, b, d; /* as three bools, it would be returned through memory, which is slow */
+    bool a, b, d;
 };
 
-struct majors tiled_majors(const struct instance *instance, bool repack_along_k);
+static inline struct majors tiled_majors(const struct instance *instance, bool repack_along_k)
+{
+    const struct signature *signature = &instance->signature;
+    if (is_convolution(signature->operation)) {
+        bool weight = signature->operation == CKTUNE_CONV_BWD_WEIGHT;
+        return (struct majors){!weight,
+                               signature->operation == CKTUNE_CONV_FWD ||
+                                   (!weight && instance->repack & REPACK_B),
+                               weight || signature->layout == LAYOUT_NHWC};
+    }
+    int32_t turned = repack_along_k ? instance->repack : 0;
+    return (struct majors){signature_layout(signature, 0) == CKTUNE_ROW_MAJOR || turned & REPACK_A,
+                           signature_layout(signature, 1) == CKTUNE_COLUMN_MAJOR ||
+                               turned & REPACK_B,
+                           signature_layout(signature, 2) == CKTUNE_ROW_MAJOR};
+}
 
 void product_make(const struct instance *instance, const cktune_problem *problem,
                   const struct tiling *tiling, struct product *out);

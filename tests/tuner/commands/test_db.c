@@ -148,7 +148,7 @@ static void import_compiles_and_marks_records_of_another_source_as_old(void **st
 static void import_leaves_out_what_this_version_cannot_serve(void **state)
 {
     (void)state;
-    assert_run("cktune db export measured.db | sed '/winner/!s/portable/future/' |"
+    assert_run("cktune db export measured.db | sed '/winner/!s/family=[a-z_]*/family=future/' |"
                "cktune db import partial.db -",
                1, "imported 1 records", "left out");
 }

@@ -15,7 +15,7 @@ static void a_tile_that_keeps_failing_is_passed_over_unless_it_is_the_only_one(v
 {
     (void)state;
     assert_script("tune='cktune-simulated --arch gfx950 --problems one.csv'\n"
-                  "two='--set tile=64x64x64 tile=16x16x64'\n"
+                  "two='--set family=portable tile=64x64x64 tile=16x16x64'\n"
                   "SIMULATED_FAILURE=wrong=tile=64x64x64 $tune $two --trials two.csv\n"
                   "test $(grep -c planted two.csv) -le 8\n"
                   "SIMULATED_FAILURE=wrong=padding=mn $tune --set tile=64x64x64 \\\n"

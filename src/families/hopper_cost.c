@@ -1,0 +1,97 @@
+/* What a step of the hopper family's loop takes, for the cost model. */
+#include "src/families/hopper.h"
+
+#include "src/numbers.h"
+#include "src/tiled/cost.h"
+
+/* TMA's work on one operand in a step. It is slow on a line that straddles the cache's, and on one
+ * that it must fill with zeros, in part or whole. */
+struct copies {
+    double lines, cycles;
+};
+
+static struct copies copies_of(const struct instance *instance, const struct hopper_layout *layout,
+                               const struct costs *costs, const struct estimate *estimate, int side)
+{
+    const struct product *product = &estimate->plan->product;
+    const struct tiling *tiling = &estimate->plan->tiling;
+    const struct demand *demand = &estimate->demand;
+    bool k_major = side ? layout->majors.b : layout->majors.a;
+    bool trims = hopper_trims(instance, layout->majors, !side);
+    int64_t rows = side ? tiling->n : tiling->m, extent = side ? product->n : product->m;
+    int64_t lines = k_major ? (trims ? smaller(rows, extent) : rows) * tiling->k / layout->line
+                            : divide_up(rows, layout->line) * tiling->k;
+    int64_t length = k_major ? product->k : extent;
+    if (product->channels && (k_major || demand->gathered[side]))
+        length = product->channels;
+    double partial = length % layout->line ? 1 / (double)divide_up(length, layout->line) : 0;
+    double outside = trims ? 0 : 1 - (side ? demand->columns : demand->rows) / (double)rows;
+    double each = costs->line_cycles + costs->straddle_cycles * demand->straddle[side] +
+                  costs->part_line_cycles * partial + costs->edge_line_cycles * outside;
+    double all = (double)lines * (side ? product->b_loads : 1);
+    return (struct copies){all, all * each / (side ? tiling->cluster_m : tiling->cluster_n)};
+}
+
+static double store_cycles(const struct instance *instance, const struct hopper_layout *layout,
+                           const struct costs *costs, const struct estimate *estimate)
+{
+    if (instance->own[HOPPER_TMA_STORES])
+        return costs->tma_store_cycles * layout->tall * layout->wide;
+    if (instance->reduction == REDUCTION_CLUSTER)
+        return 0;
+    return patch_store_cycles(estimate) * (layout->team == 1 ? costs->lone_store_weight : 1) *
+           (instance->own[HOPPER_SWAP] ? costs->swapped_store_weight : 1);
+}
+
+/* Hints bring the first steps from device memory while the kernel ahead drains, which lasts only so
+ * long, and each takes TMA's time. */
+static double hints_us(const struct instance *instance, const struct estimate *estimate,
+                       double lines)
+{
+    const struct target *target = estimate->target;
+    const struct costs *costs = target->architecture->costs;
+    const struct demand *demand = &estimate->demand;
+    double steps = (double)smaller(instance->own[HOPPER_PREFETCH], (int64_t)demand->steps);
+    if (demand->gathered[0] || demand->gathered[1])
+        return 0;
+    double brought_us = steps * demand->step_bytes * demand->miss_share * demand->busy_share *
+                        target->compute_units / target->architecture->memory_bytes_per_us;
+    return costs->hint_line_us * steps * lines * (costs->hint_alone_share + demand->busy_share) -
+           costs->hint_gain_us * brought_us / (brought_us + costs->drain_us);
+}
+
+double hopper_time_us(const struct instance *instance, const struct task *task,
+                      const struct plan *plan)
+{
+    enum { SHARED_BYTES_PER_CYCLE = 128 };
+    const struct costs *costs = task->target->architecture->costs;
+    if (plan->items == 0)
+        return costs->launch_us;
+    const struct hopper_layout layout = hopper_layout(instance);
+    const struct estimate estimate = estimate_begin(instance, task, plan);
+    const struct demand *demand = &estimate.demand;
+    const struct copies a = copies_of(instance, &layout, costs, &estimate, 0);
+    const struct copies b = copies_of(instance, &layout, costs, &estimate, 1);
+    double area = (double)layout.tall * layout.wide;
+    double step_bytes =
+        plan->product.step_taps * plan->tiling.k * stored_bytes(instance->signature.type);
+    double promotion = !layout.promotes ? 1
+                                        : costs->promotion_weight *
+                                              (layout.team * plan->tiling.resident == 1 ? 1.4 : 1);
+    struct loop_cost loop = {
+        .matrix_cycles =
+            2 * area * step_bytes * promotion / (WGMMA_FLOPS_PER_CYCLE_AND_BYTE * costs->wgmma_share),
+        /* Each band reads its own rows and all of the wide operand. */
+        .shared_cycles = costs->wgmma_shared_weight * (layout.tall + area / 64) * step_bytes /
+                         SHARED_BYTES_PER_CYCLE,
+        .issue_cycles = a.cycles + b.cycles,
+        .serial_cycles = costs->producer_cycles * (plan->product.taps > 1 ? costs->tap_weight : 1),
+        .steps_in_flight = instance->own[HOPPER_STAGES] - 1,
+        .store_cycles = store_cycles(instance, &layout, costs, &estimate),
+        .hides_stores = instance->scheduler == SCHEDULER_INTERWAVE && instance->persistent,
+        .loads_ahead = instance->persistent,
+        .long_fetches = instance->own[HOPPER_LONG_FETCHES]};
+    bool crowded = 2 * demand->blocks > plan->tiling.resident * task->target->compute_units;
+    return estimate_end_us(&estimate, &loop) + hints_us(instance, &estimate, a.lines + b.lines) +
+           (crowded ? costs->crowding_us : 0);
+}

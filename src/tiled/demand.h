@@ -1,0 +1,29 @@
+/* What a launch asks of the chip, whatever its main loop: the first half of the cost model. */
+#pragma once
+
+#include "src/tiled/tiled.h"
+
+struct demand {
+    /* The busiest compute unit runs `turns` blocks of `steps`, `together` at a time. */
+    double blocks, turns, together, steps;
+    double busy_share; /* of the units, that get a block */
+    double last_wave;  /* the share of it that is filled */
+    bool paired;       /* some two units that share a port to L2 are both busy */
+
+    double rows, columns; /* of a block's tile that lie inside the product, on average */
+    double step_bytes;    /* that land in a block */
+    double cache_bytes;   /* that L2 sends for them */
+    double miss_share;    /* of those, that come from device memory */
+
+    /* How badly the lines of A and B, and of D, straddle the cache's: from 0 to 1. */
+    double straddle[2], straddle_d;
+    bool gathered[2];
+};
+
+/* The plan must have work. */
+struct demand demand_of(const struct instance *instance, const struct target *target,
+                        const struct plan *plan);
+
+/* That move to and from device memory. With `long_fetches` a miss brings two lines of the cache. */
+double demand_memory_bytes(const struct demand *demand, const struct target *target,
+                           const struct plan *plan, bool long_fetches);
