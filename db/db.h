@@ -114,6 +114,7 @@ struct db_filter {
     bool generals;                    /* only those; this is quick too */
     const char *search; /* only the best of this search; needs `target` and `problem` */
     bool searched;      /* only the best of some search, once for each */
+    bool unbeaten;      /* none that a faster launch of its kernel could always stand in for */
     bool sorted;        /* by the text of target, problem and instance */
 };
 

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#define QUERY_BYTES 1536
+#define QUERY_BYTES 2048
 
 /* read_record() takes these in turn. */
 #define COLUMNS                                                                           \
@@ -22,6 +22,13 @@ static const char joins[] =
 
 static const char join_searches[] = "CROSS JOIN searches s ON (s.target, s.problem, s.instance) = "
                                     "(r.target, r.problem, r.instance)";
+
+static const char unbeaten[] =
+    " AND (r.won OR r.general OR r.failure <> '' OR NOT EXISTS (SELECT 1 FROM records o "
+    "WHERE (o.target, o.kind, o.place, o.problem, o.kernel, o.measured) = "
+    "(r.target, r.kind, r.place, r.problem, r.kernel, r.measured) "
+    "AND o.time_us < r.time_us AND o.failure = '' AND NOT o.general AND o.verified >= r.verified "
+    "AND o.old <= r.old AND o.workspace_bytes <= r.workspace_bytes))";
 
 struct cursor {
     struct db *db;
@@ -132,9 +139,9 @@ static cktune_status select_records(struct db *db, const struct db_filter *filte
     (void)snprintf(
         sql, sizeof sql,
         "SELECT %s FROM targets t CROSS JOIN records r %s ON r.target = t.id %s %s "
-        "WHERE 1%s%s%s%s%s%s%s %s",
+        "WHERE 1%s%s%s%s%s%s%s%s %s",
         what, by_index ? "INDEXED BY general_records" : "",
-        about_searches(filter) ? join_searches : "", joins,
+        about_searches(filter) ? join_searches : "", joins, filter->unbeaten ? unbeaten : "",
         target.architecture ? " AND t.arch = ?1" : "",
         filter->target ? " AND t.compute_units = ?2 AND t.model = ?3" : "",
         filter->problem || filter->kind ? " AND r.kind = ?4" : "",

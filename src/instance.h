@@ -46,11 +46,11 @@ struct instance {
     int32_t split_k, persistent;
     int32_t reduction, order;
     int32_t vector_d, repack, grouping;
-    int32_t fixed_n, fixed_k;    /* the only sizes that it takes, or 0 */
+    int32_t fixed_n, fixed_k;         /* the only sizes that it takes, or 0 */
     int32_t masks, strip, strip_rows; /* see kernel_src/portable/steady_views.h */
-    int32_t merge, fold, reuse;  /* see kernel_src/operations/convolution.h */
-    int32_t max_tensor_bytes;    /* 0 stands for 2 GiB */
-    int32_t own[OWN_PARAMETERS]; /* indexed by the family's own enum */
+    int32_t merge, fold, reuse;       /* see kernel_src/operations/convolution.h */
+    int32_t max_tensor_bytes;         /* 0 stands for 2 GiB */
+    int32_t own[OWN_PARAMETERS];      /* indexed by the family's own enum */
 };
 
 /* A shape such as 256x256x64 or 2x4 is one parameter, with ten bits to an axis. */

@@ -135,7 +135,8 @@ static const char *make_plan(const struct instance *instance, const struct task 
     return reason;
 }
 
-static const char *check_plan(const struct instance *instance, const struct task *task, struct plan *plan)
+static const char *check_plan(const struct instance *instance, const struct task *task,
+                              struct plan *plan)
 {
     const char *reason = make_plan(instance, task, plan);
     if (reason)
@@ -168,9 +169,9 @@ static double time_us(const struct instance *instance, const struct task *task)
     struct loop_cost loop = {
         .matrix_cycles = 2.0 * tiling->m * tiling->n * tiling->k /
                          instruction_of(instance, task->target->architecture)->flops_per_cycle,
-        .issue_cycles =
-            costs->operand_byte_cycles * estimate.demand.step_bytes,
-        .steps_in_flight = instance->own[STAGES] * instance->own[WAVES],
+        .issue_cycles = costs->operand_byte_cycles * estimate.demand.step_bytes,
+        .steps_in_flight =
+            fmin(instance->own[STAGES] * instance->own[WAVES], fmax(estimate.demand.steps, 1)),
         .store_cycles = patch_store_cycles(&estimate) * instance->own[WAVES]};
     return estimate_end_us(&estimate, &loop);
 }

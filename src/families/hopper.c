@@ -285,7 +285,8 @@ static bool strides_fit(const struct side *side)
     return larger(side->ld, larger(side->stride, side->image)) < INT64_C(1) << 38;
 }
 
-static const char *check_plan(const struct instance *instance, const struct task *task, struct plan *plan)
+static const char *check_plan(const struct instance *instance, const struct task *task,
+                              struct plan *plan)
 {
     const char *reason = make_plan(instance, task, plan);
     if (reason)

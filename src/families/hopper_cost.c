@@ -79,8 +79,8 @@ double hopper_time_us(const struct instance *instance, const struct task *task,
                                         : costs->promotion_weight *
                                               (layout.team * plan->tiling.resident == 1 ? 1.4 : 1);
     struct loop_cost loop = {
-        .matrix_cycles =
-            2 * area * step_bytes * promotion / (WGMMA_FLOPS_PER_CYCLE_AND_BYTE * costs->wgmma_share),
+        .matrix_cycles = 2 * area * step_bytes * promotion /
+                         (WGMMA_FLOPS_PER_CYCLE_AND_BYTE * costs->wgmma_share),
         /* Each band reads its own rows and all of the wide operand. */
         .shared_cycles = costs->wgmma_shared_weight * (layout.tall + area / 64) * step_bytes /
                          SHARED_BYTES_PER_CYCLE,

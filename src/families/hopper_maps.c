@@ -223,8 +223,8 @@ static cktune_status encode_output(const struct call *call, const struct product
     return CKTUNE_OK;
 }
 
-static void matrix_views(const struct call *call, const struct plan *plan, const struct matrices *at,
-                         int64_t count, struct tensor_view views[2])
+static void matrix_views(const struct call *call, const struct plan *plan,
+                         const struct matrices *at, int64_t count, struct tensor_view views[2])
 {
     int bytes = stored_bytes(call->instance->signature.type);
     for (int side = 0; side < 2; side++)

@@ -278,7 +278,8 @@ static const char *make_plan(const struct instance *instance, const struct task 
     return plan_make(instance, task, &tiling, plan);
 }
 
-static const char *check_plan(const struct instance *instance, const struct task *task, struct plan *plan)
+static const char *check_plan(const struct instance *instance, const struct task *task,
+                              struct plan *plan)
 {
     const char *reason = make_plan(instance, task, plan);
     if (reason)
@@ -360,7 +361,7 @@ static double time_us(const struct instance *instance, const struct task *task)
         return architecture->costs->launch_us;
     if (task->registers > 0)
         plan.tiling.resident = resident_blocks(architecture, layout.threads,
-                                                        plan.tiling.shared_bytes, task->registers);
+                                               plan.tiling.shared_bytes, task->registers);
     const struct tiling *tiling = &plan.tiling;
     const struct costs *costs = architecture->costs;
     const struct estimate estimate = estimate_begin(instance, task, &plan);

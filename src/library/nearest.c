@@ -87,7 +87,8 @@ static void rank(struct contest *contest, const struct candidate *candidate)
 }
 
 /* Returns the instance's score, which is infinite if it cannot serve. */
-static double enter(struct contest *contest, struct kernel *kernel, const struct instance *instance, double margin)
+static double enter(struct contest *contest, struct kernel *kernel, const struct instance *instance,
+                    double margin)
 {
     double time_us = model_time_us(instance, contest->task.problem, contest->task.target);
     const struct offer *known = kernel->any_failed ? kernel_find_offer(kernel, instance) : NULL;
@@ -225,7 +226,8 @@ static cktune_status choose(const struct request *request, cktune_match match,
     for (size_t i = 0; i < binding->source_count; i++)
         TRY(survey_of(&binding->sources[i], request->kind, &survey));
     for (size_t i = 0, answers = 0; i < binding->source_count && answers < MOST_SOURCES; i++) {
-        struct contest contest = {request, {&request->problem, &binding->target}, binding->sources[i].target.model[0]};
+        struct contest contest = {
+            request, {&request->problem, &binding->target}, binding->sources[i].target.model[0]};
         TRY(survey_of(&binding->sources[i], request->kind, &contest.survey));
         TRY(hold_contest(&contest, match));
         if (contest.count == 0)

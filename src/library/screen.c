@@ -144,7 +144,8 @@ static void weigh(const struct outline *outlines, size_t count, const struct vie
     enum { MOST_SPLITS = 1024 };
     for (size_t i = 0; i < count; i++) {
         const struct outline *tile = &outlines[i];
-        float tiles = most(whole(view.m / tile->rows), 1) * most(whole(view.n / tile->columns), 1) * view.members;
+        float tiles = most(whole(view.m / tile->rows), 1) * most(whole(view.n / tile->columns), 1) *
+                      view.members;
         float steps = view.k / tile->depth, area = tile->rows * tile->columns;
         float filling = least(least(view.units / tiles, steps / 2), MOST_SPLITS);
         splits[i] = most(whole(filling - 0.999f) * tile->splits, 1);

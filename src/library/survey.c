@@ -70,8 +70,7 @@ static const struct db_point *fastest(const struct db_point *points, size_t coun
 
 static float surprise(const struct db_point *point, const struct db_point *winner)
 {
-    float value =
-        logf(point->time_us / point->estimate_us * winner->estimate_us / winner->time_us);
+    float value = logf(point->time_us / point->estimate_us * winner->estimate_us / winner->time_us);
     return isfinite(value) ? value : 0;
 }
 

@@ -256,7 +256,8 @@ void convolution_product(const struct instance *instance, const cktune_problem *
     out->taps = shape.taps;
     out->phases = shape.phases;
     out->image_pixels = shape.walked_pixels;
-    int64_t step_images = instance->strip ? larger(tiling->k / (instance->strip * instance->strip_rows), 1) : 1;
+    int64_t step_images =
+        instance->strip ? larger(tiling->k / (instance->strip * instance->strip_rows), 1) : 1;
     int64_t pixels =
         round_up(divide_up(problem->batch, out->pieces), step_images) * out->image_pixels;
     int64_t gathered = has_taps(instance) ? shape.taps * out->tap_span : out->channels;

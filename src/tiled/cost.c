@@ -37,8 +37,7 @@ static double memory_us(const struct target *target, double bytes)
 double joining_us(const struct target *target, double bytes, double parts)
 {
     const struct costs *costs = target->architecture->costs;
-    return costs->pass_us + memory_us(target, costs->join_weight * bytes) +
-           costs->part_us * parts;
+    return costs->pass_us + memory_us(target, costs->join_weight * bytes) + costs->part_us * parts;
 }
 
 static double reduction_us(const struct estimate *estimate)
@@ -115,7 +114,8 @@ static double step_cycles(const struct estimate *estimate, const struct loop_cos
     const struct costs *costs = estimate->target->architecture->costs;
     const struct demand *demand = &estimate->demand;
     double waves = ceil(demand->turns);
-    double asking_share = demand->busy_share * (waves > 1 ? (waves - 1 + demand->last_wave) / waves : 1);
+    double asking_share =
+        demand->busy_share * (waves > 1 ? (waves - 1 + demand->last_wave) / waves : 1);
     double sum = fourth_power(either(loop->matrix_cycles, loop->shared_cycles)) +
                  fourth_power(loop->issue_cycles * (1 + costs->paired_weight * demand->paired)) +
                  fourth_power(demand->cache_bytes * asking_share / costs->chip_bytes_per_cycle) +
@@ -165,7 +165,8 @@ double estimate_end_us(const struct estimate *estimate, const struct loop_cost *
 
     /* Idle units leave some of the bandwidth unused, in the only wave or in the last. */
     double idle = 1 - demand->busy_share;
-    double tail = demand->turns > 1 ? (1 - demand->last_wave) / demand->turns / sqrt(demand->turns) : 0;
+    double tail =
+        demand->turns > 1 ? (1 - demand->last_wave) / demand->turns / sqrt(demand->turns) : 0;
     double traffic_us =
         memory_us(target, demand_memory_bytes(demand, target, plan, loop->long_fetches)) *
         (1 + costs->idle_weight * idle * idle + costs->tail_weight * tail);
@@ -187,7 +188,9 @@ double tile_promise(const struct product *product, const struct tiling *tiling,
     double tiles = fmax((double)product->tiles, 1);
     double steps = product->steps / tiles;
     double area = (double)tiling->m * tiling->n;
-    double bytes = (fmin(tiling->m, (double)product->m) + fmin(tiling->n, (double)product->n) * product->b_loads) * tiling->k * element_bytes;
+    double bytes = (fmin(tiling->m, (double)product->m) +
+                    fmin(tiling->n, (double)product->n) * product->b_loads) *
+                   tiling->k * element_bytes;
     double traffic_us =
         (product->a.bytes + product->b.bytes) / target->architecture->memory_bytes_per_us;
     double best_us = INFINITY;
@@ -195,7 +198,7 @@ double tile_promise(const struct product *product, const struct tiling *tiling,
         double split = splits ? fmax(1, fmin(floor(units / tiles), floor(steps / 2))) : 1;
         double each_cycles =
             either(2 * area * tiling->k * product->step_taps / flops_per_cycle,
-                       bytes / fmin(unit_bytes, chip_bytes * units / fmin(tiles * split, units)));
+                   bytes / fmin(unit_bytes, chip_bytes * units / fmin(tiles * split, units)));
         /* fp32 is so slow to multiply that nothing else would tell its tiles apart. */
         each_cycles += element_bytes == 4 ? bytes / unit_bytes : 0;
         double ends_cycles = area * (split > 1 ? 16 : 2) / sum_bytes + tile_cycles;
@@ -211,8 +214,8 @@ double stream_time_us(const struct target *target, const struct stream_cost *cos
     enum { OPERATIONS_PER_CYCLE = 80, CACHE_BYTES_PER_CYCLE = 64 };
     const struct costs *costs = target->architecture->costs;
     double blocks = ceil(cost->blocks / target->compute_units);
-    double busy_cycles = either(cost->operations / OPERATIONS_PER_CYCLE,
-                                    cost->cache_bytes / CACHE_BYTES_PER_CYCLE);
+    double busy_cycles =
+        either(cost->operations / OPERATIONS_PER_CYCLE, cost->cache_bytes / CACHE_BYTES_PER_CYCLE);
     double alone_cycles = busy_cycles + costs->latency_us * cycles_per_us(target);
     double turn_cycles = either(busy_cycles, alone_cycles / fmin(blocks, cost->resident));
     double unit_us = blocks * cost->turns * turn_cycles / cycles_per_us(target);

@@ -22,7 +22,9 @@ static void deal_waves(const struct instance *instance, const struct target *tar
     if (streams)
         out->turns *= schedule->whole_tiles.value / out->blocks + schedule->share / steps;
     out->together = (double)smaller(plan->tiling.resident, waves);
-    out->steps = plan->product.uniform ? (double)divide_up((int64_t)plan->product.steps, plan->items) : steps;
+    out->steps = plan->product.uniform
+                     ? (double)divide_up((int64_t)plan->product.steps, plan->items)
+                     : steps;
     out->busy_share = (double)smaller(blocks, units) / target->compute_units;
     out->last_wave = (double)(blocks - (waves - 1) * units) / (double)units;
     out->paired =

@@ -44,8 +44,8 @@ static cktune_status copy_records(void *context, struct db *into)
 {
     struct packing *packing = context;
     packing->into = into;
-    return db_walk(packing->inventory.db, &(struct db_filter){.sorted = true}, copy_record,
-                   packing);
+    return db_walk(packing->inventory.db, &(struct db_filter){.unbeaten = true, .sorted = true},
+                   copy_record, packing);
 }
 
 struct loss {

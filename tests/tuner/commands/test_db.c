@@ -177,6 +177,22 @@ static void a_packed_database_is_read_only_and_serves_the_same(void **state)
         0, "packed.db: ok\n444\n", "");
 }
 
+static void packing_keeps_a_slower_launch_only_if_it_needs_less_workspace(void **state)
+{
+    (void)state;
+    cktune_problem problem = gemm_of(63, 256, 16384);
+    struct instance launch = candidate_of(&problem, NEEDS_WORKSPACE, 0);
+    static const int splits[] = {4, 2, 8};
+    for (int i = 0; i < 3; i++) {
+        launch.split_k = splits[i];
+        stock("launches.db", &(struct stock){problem, launch, .model = "card", .time_us = 10 + i,
+                                             .runner_up = i > 0});
+    }
+    assert_run("cktune db pack launches.db few.db >&2 && cktune db export few.db |"
+               "grep -o 'split_k=[0-9]*' | xargs | grep -x 'split_k=2 split_k=4'",
+               0, "", "2 records");
+}
+
 /* The second kernel is nobody's winner, and the best that one kernel can do for both. */
 static void max_kernels_keeps_the_set_that_loses_least_and_reports_the_loss(void **state)
 {
@@ -218,6 +234,7 @@ int main(void)
         cmocka_unit_test(import_leaves_out_what_this_version_cannot_serve),
         cmocka_unit_test(info_names_older_records_and_rebuild_marks_them_as_old),
         cmocka_unit_test(a_packed_database_is_read_only_and_serves_the_same),
+        cmocka_unit_test(packing_keeps_a_slower_launch_only_if_it_needs_less_workspace),
         cmocka_unit_test(max_kernels_keeps_the_set_that_loses_least_and_reports_the_loss),
     };
     return cmocka_run_group_tests(tests, prepare, NULL);
