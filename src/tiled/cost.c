@@ -64,7 +64,7 @@ static double reduction_us(const struct estimate *estimate)
         return last_us + 3 * slot_us * (2 + (double)schedule->steps / fmax(schedule->share, 1));
     case REDUCTION_CLUSTER:
         return costs->cluster_part_us * schedule->parts.value +
-               costs->cluster_join_weight * slot_us * estimate->demand.together +
+               costs->cluster_join_weight * slot_us * estimate->demand.turns +
                (plan->cluster_blocks > MOST_PORTABLE_CLUSTER
                     ? costs->large_cluster_us * estimate->demand.busy_share
                     : 0);
