@@ -41,7 +41,7 @@
     cost(shared_weight)           /* of a cycle of shared memory, beside one of matrix work */     \
     cost(step_cycles)             /* for a step's barriers */                                      \
     cost(exposed_weight)          /* of the accesses that a pipeline does not hide */              \
-    cost(check_cycles)            /* for one thread's address arithmetic on one load */            \
+    cost(check_cycles)            /* for one thread's instruction on a load's address */            \
     cost(gather_cycles)           /* for a wave to find a step's tap */                            \
     cost(operand_byte_cycles)     /* for a byte to be loaded straight as an operand */             \
     cost(sum_cycles)              /* for a sum to leave through a patch */                         \

@@ -338,16 +338,27 @@ static double matrix_cycles(const struct instance *instance, const struct layout
     return cycles * (layout->instruction->n == 32 ? 1.08 : 1);
 }
 
-/* The address arithmetic that one load takes, in units of the model's `check_cycles`. */
-static int load_checks(const struct instance *instance)
+/* A thread's loads lie in one column of a strip, and share its check, unless the tile's side is
+ * not a power of two. */
+static int strip_checks(const struct instance *instance, int side)
 {
-    int checks = (instance->padding & PAD_K ? 1 : 0) + (instance->own[PORTABLE_WIDE] ? 2 : 0);
-    if (!instance->signature.rank || instance->specialization == CONV_FILTER1X1STRIDE1PAD0)
+    int length = side ? shape_n(instance->tile) : shape_m(instance->tile);
+    bool ragged = instance->padding & PAD_K;
+    if (!side && !ragged)
+        return 0;
+    return 2 + side + (side && instance->strip_rows > 1) + ((length & (length - 1)) != 0);
+}
+
+/* The vector instructions that one load of A or of B takes for its address. */
+static int load_checks(const struct instance *instance, const struct demand *demand, int side)
+{
+    if (instance->strip)
+        return strip_checks(instance, side);
+    int checks = (instance->padding & PAD_K ? 1 : 0) + (instance->own[PORTABLE_WIDE] ? 2 : 0) +
+                 (instance->specialization == CONV_ODDC ? 4 : 0);
+    if (!demand->gathered[side])
         return checks;
-    if (instance->masks || instance->strip)
-        return checks + 1;
-    checks += tiled_majors(instance, false).a ? 4 : 8;
-    return checks + (instance->specialization == CONV_ODDC ? 4 : 0);
+    return checks + (instance->masks ? 3 : side ? 16 : 8);
 }
 
 static double time_us(const struct instance *instance, const struct task *task)
@@ -367,12 +378,14 @@ static double time_us(const struct instance *instance, const struct task *task)
     const struct estimate estimate = estimate_begin(instance, task, &plan);
     bool direct = instance->own[PORTABLE_DIRECT];
 
-    double loads = (double)tiling->m * tiling->k / instance->own[PORTABLE_VECTOR_A] +
-                   (double)tiling->n * tiling->k / instance->own[PORTABLE_VECTOR_B];
+    double loads_a = (double)tiling->m * tiling->k / instance->own[PORTABLE_VECTOR_A];
+    double loads_b = (double)tiling->n * tiling->k / instance->own[PORTABLE_VECTOR_B];
+    double checks = loads_a * load_checks(instance, &estimate.demand, 0) +
+                    loads_b * load_checks(instance, &estimate.demand, 1);
     double read_bytes = layout.waves * layout.slices * slice_registers(&layout, architecture) *
                         (is_fma(layout.instruction) ? 2.0 : 4.0) * architecture->wave_lanes;
     double shared_cycles =
-        (read_bytes + loads * VECTOR_BYTES * (direct ? 1 : 1.5)) / (4 * architecture->shared_banks);
+        (read_bytes + (loads_a + loads_b) * VECTOR_BYTES * (direct ? 1 : 1.5)) / (4 * architecture->shared_banks);
     int stages = instance->own[PORTABLE_STAGES];
     /* On AMD a transposing read waits for every direct load. */
     if (architecture->vendor == VENDOR_AMD && reads_direct_loads_transposed(instance))
@@ -382,7 +395,7 @@ static double time_us(const struct instance *instance, const struct task *task)
         .shared_cycles = costs->shared_weight * shared_cycles,
         .issue_cycles = estimate.demand.cache_bytes / costs->unit_bytes_per_cycle,
         .stall_cycles = costs->exposed_weight * exposed_share(instance, &layout) * shared_cycles +
-                        costs->step_cycles + costs->check_cycles * loads * load_checks(instance) +
+                        costs->step_cycles + costs->check_cycles * checks +
                         (plan.product.taps > 1 ? costs->gather_cycles * layout.waves / 4 : 0),
         .steps_in_flight = direct                              ? stages - 0.5
                            : instance->pipeline == PIPELINE_V2 ? stages

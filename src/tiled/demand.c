@@ -56,6 +56,12 @@ static void find_straddles(const struct instance *instance, const struct costs *
                                   costs->stored_sector_share);
 }
 
+/* A single wave ends with its fullest tile. Over several, the tiles even out. */
+static double rows_inside(int64_t extent, int32_t tile, int blocks, const struct demand *demand)
+{
+    return demand->turns > 1 ? (double)extent / blocks : (double)smaller(extent, tile);
+}
+
 /* Lines past an operand's end cost nothing. Multicast spares L2 only in the larger operand: it
  * merges the blocks' requests for the smaller one by itself. */
 static void count_steps_bytes(const struct instance *instance, const struct costs *costs,
@@ -67,8 +73,8 @@ static void count_steps_bytes(const struct instance *instance, const struct cost
     int64_t depth = product->channels && !weight ? product->channels : larger(product->k, 1);
     double line_bytes = (double)(depth * stored_bytes(instance->signature.type)) /
                         (double)divide_up(depth, tiling->k);
-    out->rows = (double)product->m / (plan->schedule.tiles_m * tiling->cluster_m);
-    out->columns = (double)product->n / (plan->schedule.tiles_n * tiling->cluster_n);
+    out->rows = rows_inside(product->m, tiling->m, plan->schedule.tiles_m * tiling->cluster_m, out);
+    out->columns = rows_inside(product->n, tiling->n, plan->schedule.tiles_n * tiling->cluster_n, out);
     out->gathered[weight] = instance->signature.rank && gathers(instance);
     for (int side = 0; side < 2; side++) {
         double bytes = (side ? out->columns * product->b_loads : out->rows) * line_bytes;

@@ -10,7 +10,7 @@ struct demand {
     double last_wave;  /* the share of it that is filled */
     bool paired;       /* some two units that share a port to L2 are both busy */
 
-    double rows, columns; /* of a block's tile that lie inside the product, on average */
+    double rows, columns; /* of a block's tile that lie inside the product */
     double step_bytes;    /* that land in a block */
     double cache_bytes;   /* that L2 sends for them */
     double miss_share;    /* of those, that come from device memory */

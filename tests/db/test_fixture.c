@@ -46,7 +46,7 @@ static void it_serves_after_a_writer_has_opened_it(void **state)
     assert_run("cat " FIXTURE " > copy.db", 0, "", "");
     db_close(open_scratch("copy.db", DB_WRITE));
     assert_run("cktune db check copy.db", 0, "ok", "");
-    assert_query("copy.db", "SELECT arch, count(*) FROM winners GROUP BY 1", "gfx950|5\nsm_90|5\n");
+    assert_query("copy.db", "SELECT arch, count(*) FROM winners GROUP BY 1", "gfx950|6\nsm_90|6\n");
     assert_fixture_serves(path, "gfx950");
 }
 

@@ -7,9 +7,12 @@
 
 #define FOLDER SOURCE_FOLDER "/db/prebuilt/"
 
-static void the_list_is_what_its_script_derives(void **state)
+static void the_lists_are_what_their_scripts_derive(void **state)
 {
     (void)state;
+    assert_run("python3 -B " FOLDER "derive_fill.py | cmp - " FOLDER "fill.csv &&"
+               "cktune problems " FOLDER "fill.csv",
+               0, "fill,conv_bwd_weight,", "");
     assert_run("python3 " FOLDER "derive_list.py | cmp - " FOLDER "list.csv &&"
                "cktune problems " FOLDER "list.csv",
                0, "llama3_8b,gemm,bf16,bf16,rcr,,,,,1,6144,4096,", "");
@@ -52,7 +55,7 @@ static void every_record_solves_its_problem_and_estimates_are_named_so(void **st
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_list_is_what_its_script_derives),
+        cmocka_unit_test(the_lists_are_what_their_scripts_derive),
         cmocka_unit_test(every_record_solves_its_problem_and_estimates_are_named_so),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -81,7 +81,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     char *text_again = print_list(&again);
     require(strcmp(text, text_again) == 0);
     require_printable(text);
-    list_sort_by_cost(&list);
     free(text);
     free(text_again);
     list_free(&list);

@@ -101,21 +101,3 @@ void list_free(struct problem_list *list)
     free(list->items);
     *list = (struct problem_list){0};
 }
-
-static int compare_costs(const void *first, const void *second)
-{
-    const struct listed_problem *a = first, *b = second;
-    double cost_a = (double)a->calls * problem_flops(&a->problem);
-    double cost_b = (double)b->calls * problem_flops(&b->problem);
-    if (cost_a != cost_b)
-        return cost_a > cost_b ? -1 : 1;
-    return (a->place > b->place) - (a->place < b->place);
-}
-
-void list_sort_by_cost(struct problem_list *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        list->items[i].place = i;
-    if (list->count > 1)
-        qsort(list->items, list->count, sizeof *list->items, compare_costs);
-}

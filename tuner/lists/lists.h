@@ -23,7 +23,6 @@ struct listed_problem {
     int64_t calls;    /* over all the rows that name it */
     const char *file; /* where it came first: one of the caller's paths, or "<stdin>" */
     int64_t line;
-    size_t place; /* for list_sort_by_cost() alone */
 };
 
 struct problem_list {
@@ -46,9 +45,6 @@ cktune_status list_read(const char *const *paths, size_t path_count,
 
 /* Takes a zeroed list too. */
 void list_free(struct problem_list *list);
-
-/* Puts the most calls times FLOPs first, and leaves ties as they were. */
-void list_sort_by_cost(struct problem_list *list);
 
 /* The item is valid during the call only. */
 typedef cktune_status list_visitor(void *context, const struct listed_problem *item);

@@ -83,21 +83,6 @@ static void random_problems_and_names_read_back_from_results(void **state)
     list_free(&again);
 }
 
-static void the_most_calls_times_flops_come_first_and_ties_keep_their_order(void **state)
-{
-    (void)state;
-    char path[PATH_MAX], order[8] = "";
-    scratch_path("costs.csv", path);
-    write_file(path, "name,m,n,k,calls\na,1,1,1,\nb,2,3,1,\nc,1,1,2,2\nd,3,2,1,\nc,1,1,2,2\n"
-                     "e,1,2,3,\nf,9,1,1,\n");
-    struct problem_list list = read_list(path);
-    list_sort_by_cost(&list);
-    for (size_t i = 0; i < list.count; i++)
-        order[i] = *list.items[i].name;
-    assert_string_equal(order, "fcbdea");
-    list_free(&list);
-}
-
 static void assert_outcome(const char *command, int status, const char *out, const char *said)
 {
     struct outcome outcome = run("%s", command);
@@ -243,7 +228,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_table_goes_on_after_a_tools_line_which_may_have_no_break_spaces),
         cmocka_unit_test(random_problems_and_names_read_back_from_results),
-        cmocka_unit_test(the_most_calls_times_flops_come_first_and_ties_keep_their_order),
         cmocka_unit_test(the_command_merges_files_and_standard_input),
         cmocka_unit_test(a_bad_list_prints_nothing_and_ends_with_status_2),
         cmocka_unit_test(one_bad_row_is_one_line),

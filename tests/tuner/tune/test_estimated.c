@@ -11,6 +11,15 @@ static void the_winner_is_the_models_first_choice_that_passes(void **state)
                   "test $(winner next.db) = $(candidates sm_90 | grep -vm1 $tile)");
 }
 
+static void the_most_calls_times_cost_are_tuned_first(void **state)
+{
+    (void)state;
+    assert_script("printf 'dtype,m,n,k,calls\\nbf16,64,64,64,1\\nbf16,2048,2048,2048,1\\n"
+                  "bf16,128,128,128,100000\\n' >costs.csv\n"
+                  "with_no_gpu --problems costs.csv -j 1 2>progress\n"
+                  "test \"$(grep -o 'costs.csv:.' progress | cut -d: -f2 | xargs)\" = '4 3 2'");
+}
+
 static void a_tile_that_keeps_failing_is_passed_over_unless_it_is_the_only_one(void **state)
 {
     (void)state;
@@ -95,6 +104,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         tuning_test(the_winner_is_the_models_first_choice_that_passes),
+        tuning_test(the_most_calls_times_cost_are_tuned_first),
         tuning_test(a_tile_that_keeps_failing_is_passed_over_unless_it_is_the_only_one),
         tuning_test(a_winner_depends_neither_on_the_list_nor_on_earlier_runs),
         tuning_test(a_problem_on_which_nothing_passes_fails_with_the_cause),
