@@ -25,7 +25,10 @@ static struct copies copies_of(const struct instance *instance, const struct hop
     if (product->channels && (k_major || demand->gathered[side]))
         length = product->channels;
     double partial = length % layout->line ? 1 / (double)divide_up(length, layout->line) : 0;
-    double outside = trims ? 0 : 1 - (double)extent / (double)round_up(extent, rows * (side ? tiling->cluster_n : tiling->cluster_m));
+    double outside =
+        trims ? 0
+              : 1 - (double)extent / (double)round_up(extent, rows * (side ? tiling->cluster_n
+                                                                           : tiling->cluster_m));
     double each = costs->line_cycles + costs->straddle_cycles * demand->straddle[side] +
                   costs->part_line_cycles * partial + costs->edge_line_cycles * outside;
     double all = (double)lines * (side ? product->b_loads : 1);

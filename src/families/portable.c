@@ -384,8 +384,8 @@ static double time_us(const struct instance *instance, const struct task *task)
                     loads_b * load_checks(instance, &estimate.demand, 1);
     double read_bytes = layout.waves * layout.slices * slice_registers(&layout, architecture) *
                         (is_fma(layout.instruction) ? 2.0 : 4.0) * architecture->wave_lanes;
-    double shared_cycles =
-        (read_bytes + (loads_a + loads_b) * VECTOR_BYTES * (direct ? 1 : 1.5)) / (4 * architecture->shared_banks);
+    double shared_cycles = (read_bytes + (loads_a + loads_b) * VECTOR_BYTES * (direct ? 1 : 1.5)) /
+                           (4 * architecture->shared_banks);
     int stages = instance->own[PORTABLE_STAGES];
     /* On AMD a transposing read waits for every direct load. */
     if (architecture->vendor == VENDOR_AMD && reads_direct_loads_transposed(instance))

@@ -74,7 +74,8 @@ static void count_steps_bytes(const struct instance *instance, const struct cost
     double line_bytes = (double)(depth * stored_bytes(instance->signature.type)) /
                         (double)divide_up(depth, tiling->k);
     out->rows = rows_inside(product->m, tiling->m, plan->schedule.tiles_m * tiling->cluster_m, out);
-    out->columns = rows_inside(product->n, tiling->n, plan->schedule.tiles_n * tiling->cluster_n, out);
+    out->columns =
+        rows_inside(product->n, tiling->n, plan->schedule.tiles_n * tiling->cluster_n, out);
     out->gathered[weight] = instance->signature.rank && gathers(instance);
     for (int side = 0; side < 2; side++) {
         double bytes = (side ? out->columns * product->b_loads : out->rows) * line_bytes;

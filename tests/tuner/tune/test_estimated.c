@@ -16,7 +16,7 @@ static void the_most_calls_times_cost_are_tuned_first(void **state)
     (void)state;
     assert_script("printf 'dtype,m,n,k,calls\\nbf16,64,64,64,1\\nbf16,2048,2048,2048,1\\n"
                   "bf16,128,128,128,100000\\n' >costs.csv\n"
-                  "with_no_gpu --problems costs.csv -j 1 2>progress\n"
+                  "on_a_gpu --problems costs.csv --budget 2 2>progress\n"
                   "test \"$(grep -o 'costs.csv:.' progress | cut -d: -f2 | xargs)\" = '4 3 2'");
 }
 
