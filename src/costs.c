@@ -60,6 +60,7 @@ const struct costs hopper_costs = {
     .straddle_cycles = 1.71,
     .part_line_cycles = 0.494,
     .edge_line_cycles = 1.01,
+    .empty_box_cycles = 1.76,
     .tma_store_cycles = 0.0509,
     .lone_store_weight = 1.37,
     .swapped_store_weight = 1.15,

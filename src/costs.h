@@ -62,6 +62,7 @@
     cost(straddle_cycles)         /* and one that straddles */                                     \
     cost(part_line_cycles)        /* and one that is partly outside its tensor */                  \
     cost(edge_line_cycles)        /* and one that is wholly outside */                             \
+    cost(empty_box_cycles)        /* and one in a box that is */                                   \
     cost(tma_store_cycles)        /* for a sum to leave by TMA */                                  \
     cost(lone_store_weight)       /* of a store through patches, by one warpgroup */               \
     cost(swapped_store_weight)    /* and with the operands swapped */                              \

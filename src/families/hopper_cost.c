@@ -10,6 +10,15 @@ struct copies {
     double lines, cycles;
 };
 
+/* The share of the last tile's boxes that lie wholly outside. It sets the pace of a single wave; in
+ * several, it counts as one tile of many. */
+static double empty_boxes(int64_t extent, int64_t rows, int line, const struct demand *demand)
+{
+    int64_t boxes = divide_up(rows, line), tiles = divide_up(extent, rows);
+    int64_t empty = boxes - divide_up(extent - (tiles - 1) * rows, line);
+    return (double)empty / (double)(boxes * (demand->turns > 1 ? tiles : 1));
+}
+
 static struct copies copies_of(const struct instance *instance, const struct hopper_layout *layout,
                                const struct costs *costs, const struct estimate *estimate, int side)
 {
@@ -31,6 +40,8 @@ static struct copies copies_of(const struct instance *instance, const struct hop
                                                                            : tiling->cluster_m));
     double each = costs->line_cycles + costs->straddle_cycles * demand->straddle[side] +
                   costs->part_line_cycles * partial + costs->edge_line_cycles * outside;
+    if (!k_major && !demand->gathered[side])
+        each += costs->empty_box_cycles * empty_boxes(extent, rows, layout->line, demand);
     double all = (double)lines * (side ? product->b_loads : 1);
     return (struct copies){all, all * each / (side ? tiling->cluster_m : tiling->cluster_n)};
 }

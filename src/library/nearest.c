@@ -86,19 +86,19 @@ static void rank(struct contest *contest, const struct candidate *candidate)
     contest->best[at] = *candidate;
 }
 
-/* Returns the instance's score, which is infinite if it cannot serve. */
-static double enter(struct contest *contest, struct kernel *kernel, const struct instance *instance,
-                    double margin)
+/* False if the instance cannot serve. */
+static bool enter(struct contest *contest, struct kernel *kernel, const struct instance *instance,
+                  double margin)
 {
     double time_us = model_time_us(instance, contest->task.problem, contest->task.target);
     const struct offer *known = kernel->any_failed ? kernel_find_offer(kernel, instance) : NULL;
     if (isinf(time_us) || (known && known->failed) ||
         !request_allows(contest->request, instance, kernel->verified))
-        return INFINITY;
+        return false;
     double score = time_us * margin * correction(contest, kernel);
     if (contest->count < FINALISTS || score < contest->best[FINALISTS - 1].score)
         rank(contest, &(struct candidate){kernel, *instance, time_us, score});
-    return score;
+    return true;
 }
 
 static cktune_status try_leaders(struct contest *contest)
@@ -141,7 +141,7 @@ static cktune_status try_entrant(struct contest *contest, const struct entrant *
         bool splits = entrant->set->splits;
         instance.split_k = splits ? entrant->split_k : instance.split_k;
         bool flawed = splits && instance_flaw(&instance, architecture_of(contest));
-        *serves = isfinite(enter(contest, kernel, flawed ? &offer->instance : &instance, 1));
+        *serves = enter(contest, kernel, flawed ? &offer->instance : &instance, 1);
     }
     return CKTUNE_OK;
 }

@@ -105,9 +105,10 @@ static void a_strip_of_several_rows_ends_where_the_output_does(void **state)
     for (size_t i = 0; i < COUNT_OF(strips) * COUNT_OF(layers); i++) {
         char key[256];
         char settings[128];
-        (void)snprintf(key, sizeof key,
-                       "op=conv_bwd_weight dtype=fp16 layout=nhwc in_channels=32 out_channels=24 %s",
-                       layers[i / COUNT_OF(strips)]);
+        (void)snprintf(
+            key, sizeof key,
+            "op=conv_bwd_weight dtype=fp16 layout=nhwc in_channels=32 out_channels=24 %s",
+            layers[i / COUNT_OF(strips)]);
         (void)snprintf(settings, sizeof settings, "tile=32x32x64 conv=default split_k=1 %s",
                        strips[i % COUNT_OF(strips)]);
         assert_verifies(&(struct emulation){"gfx950", NULL, settings, .key = key});
