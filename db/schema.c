@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#define APPLICATION_ID 0x636b746e /* "cktn" */
+#define APPLICATION_ID 0x636b7475 /* "cktu" */
 
 /* Step i turns format i into format i + 1. A released step never changes. A reader cannot migrate,
  * so a step may add tables, columns and views, but must leave those that lookups read. */

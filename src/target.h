@@ -17,6 +17,11 @@ struct instruction {
     double flops_per_cycle; /* on one compute unit */
 };
 
+static inline bool is_fma(const struct instruction *instruction)
+{
+    return instruction->k == 1;
+}
+
 /* wgmma's rate on one compute unit, times the bytes of an element. It takes 8 and 16 bits. */
 #define WGMMA_FLOPS_PER_CYCLE_AND_BYTE 8192
 

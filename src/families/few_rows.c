@@ -1,6 +1,4 @@
 /* The few_rows family: GEMMs that only stream their weights. See kernel_src/few_rows/kernel.h. */
-#include "src/families/portable.h"
-
 #include "src/numbers.h"
 #include "src/tiled/cost.h"
 #include "src/tiled/offers.h"
@@ -244,13 +242,17 @@ static void offer_prefetches(const struct instance *so_far, const struct task *t
     offer(out, task->target->architecture->hopper && !so_far->signature.packing);
 }
 
-/* Fixed sizes turn its offsets into constants. The other families gain too little to offer them. */
+/* Fixed sizes turn its offsets into constants. That shows only in a short launch, and the other
+ * families gain too little to offer them. */
 static void offer_fixed_ks(const struct instance *so_far, const struct task *task,
                            struct offers *out)
 {
+    enum { MOST_WEIGHTS = 1 << 24 };
+    const cktune_problem *problem = task->problem;
     offer(out, 0);
-    if (so_far->signature.operation != CKTUNE_GROUPED_GEMM)
-        offer(out, smaller(task->problem->k, INT32_MAX));
+    if (so_far->signature.operation != CKTUNE_GROUPED_GEMM &&
+        problem->k <= MOST_WEIGHTS / larger(problem->n, 1))
+        offer(out, problem->k);
 }
 
 /* clang-format off */

@@ -14,11 +14,6 @@ enum {
     PORTABLE_WIDE /* whether offsets have 64 bits */
 };
 
-static inline bool is_fma(const struct instruction *instruction)
-{
-    return instruction->k == 1;
-}
-
 /* Whether it may have masks or strips. */
 static inline bool can_be_steady(const struct instance *instance)
 {

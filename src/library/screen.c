@@ -19,7 +19,7 @@
 
 /* What decides which products a kernel sees a problem as. */
 struct guise {
-    int32_t family, specialization, merge, fold, reuse, repack;
+    int32_t family, specialization, merge, fold, reuse, repack, masks;
 };
 
 struct outline {
@@ -36,7 +36,7 @@ static struct look look_of(const struct kernel *kernel)
 {
     const struct instance *instance = &kernel->instance;
     return (struct look){{instance->family, instance->specialization, instance->merge,
-                          instance->fold, instance->reuse, instance->repack},
+                          instance->fold, instance->reuse, instance->repack, instance->masks},
                          instance->tile,
                          instance->vector_d,
                          takes_split_k(instance->reduction)};

@@ -6,26 +6,10 @@
 
 #include <math.h>
 
-static double fourth_power(double value)
-{
-    return value * value * (value * value);
-}
-
-/* The larger of two times, and a little more where they are close: overlap is never perfect. */
-static double either(double a, double b)
-{
-    return sqrt(sqrt(sqrt(fourth_power(a * a) + fourth_power(b * b))));
-}
-
-/* The same for the ways of memory, which get in each other's way more. */
+/* As either(), for the ways of memory, which get in each other's way more. */
 static double overlapped(double a, double b)
 {
     return sqrt(sqrt(fourth_power(a) + fourth_power(b)));
-}
-
-static double cycles_per_us(const struct target *target)
-{
-    return 1e3 * target->architecture->clock_ghz;
 }
 
 static double memory_us(const struct target *target, double bytes)
@@ -176,37 +160,6 @@ double estimate_end_us(const struct estimate *estimate, const struct loop_cost *
            (store_cycles + costs->first_load_share * latency) / cycles_per_us(target) +
            overlapped(unit_cycles / cycles_per_us(target), traffic_us) + burst_us +
            reduction_us(estimate);
-}
-
-double tile_promise(const struct product *product, const struct tiling *tiling,
-                    const struct target *target, int element_bytes, double flops_per_cycle)
-{
-    /* Fixed, so that the space does not move when the model is fitted again. */
-    static const double unit_bytes = 80, chip_bytes = 54, sum_bytes = 72, tile_cycles = 200,
-                        split_us = 0.9;
-    double units = target->compute_units;
-    double tiles = fmax((double)product->tiles, 1);
-    double steps = product->steps / tiles;
-    double area = (double)tiling->m * tiling->n;
-    double bytes = (fmin(tiling->m, (double)product->m) +
-                    fmin(tiling->n, (double)product->n) * product->b_loads) *
-                   tiling->k * element_bytes;
-    double traffic_us =
-        (product->a.bytes + product->b.bytes) / target->architecture->memory_bytes_per_us;
-    double best_us = INFINITY;
-    for (int splits = 0; splits < 2; splits++) {
-        double split = splits ? fmax(1, fmin(floor(units / tiles), floor(steps / 2))) : 1;
-        double each_cycles =
-            either(2 * area * tiling->k * product->step_taps / flops_per_cycle,
-                   bytes / fmin(unit_bytes, chip_bytes * units / fmin(tiles * split, units)));
-        /* fp32 is so slow to multiply that nothing else would tell its tiles apart. */
-        each_cycles += element_bytes == 4 ? bytes / unit_bytes : 0;
-        double ends_cycles = area * (split > 1 ? 16 : 2) / sum_bytes + tile_cycles;
-        double unit_us = ceil(tiles * split / units) * (steps / split * each_cycles + ends_cycles) /
-                         cycles_per_us(target);
-        best_us = fmin(best_us, (split > 1 ? split_us : 0) + either(unit_us, traffic_us));
-    }
-    return best_us;
 }
 
 double stream_time_us(const struct target *target, const struct stream_cost *cost)

@@ -1,8 +1,26 @@
-/* The cost model of tiled kernels. One model serves every target and family: the target's row
+/* The cost model. One model serves every target and family: the target's row
  * gives the chip's rates, and the family says what one step of its main loop takes. */
 #pragma once
 
 #include "src/tiled/demand.h"
+
+#include <math.h>
+
+static inline double fourth_power(double value)
+{
+    return value * value * (value * value);
+}
+
+/* The larger of two times, and a little more where they are close: overlap is never perfect. */
+static inline double either(double a, double b)
+{
+    return sqrt(sqrt(sqrt(fourth_power(a * a) + fourth_power(b * b))));
+}
+
+static inline double cycles_per_us(const struct target *target)
+{
+    return 1e3 * target->architecture->clock_ghz;
+}
 
 /* An estimate begins with the launch's demand, from which the family works out its loop's cost. */
 struct estimate {
@@ -37,10 +55,6 @@ struct loop_cost {
 double patch_store_cycles(const struct estimate *estimate);
 
 double estimate_end_us(const struct estimate *estimate, const struct loop_cost *loop);
-
-/* A rough time for the best instance with this tile, in any unit, to choose tiles by. */
-double tile_promise(const struct product *product, const struct tiling *tiling,
-                    const struct target *target, int element_bytes, double flops_per_cycle);
 
 /* A kernel with no matrix product. Each block takes some turns, and in each waits for one round of
  * loads. Operations and bytes from the cache count one turn of one block. */

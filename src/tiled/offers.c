@@ -117,6 +117,38 @@ int32_t unaligned_operands(const struct instance *so_far, const struct task *tas
            ((ends_count ? product.b.grain : product.b.start_grain) < vector ? REPACK_B : 0);
 }
 
+/* A rough time for the best instance with this tile, in any unit, to choose tiles by. */
+static double tile_promise(const struct product *product, const struct tiling *tiling,
+                           const struct target *target, int element_bytes, double flops_per_cycle)
+{
+    /* Fixed, so that the space does not move when the model is fitted again. */
+    static const double unit_bytes = 80, chip_bytes = 54, sum_bytes = 72, tile_cycles = 200,
+                        split_us = 0.9;
+    double units = target->compute_units;
+    double tiles = fmax((double)product->tiles, 1);
+    double steps = product->steps / tiles;
+    double area = (double)tiling->m * tiling->n;
+    double bytes = (fmin(tiling->m, (double)product->m) +
+                    fmin(tiling->n, (double)product->n) * product->b_loads) *
+                   tiling->k * element_bytes;
+    double traffic_us =
+        (product->a.bytes + product->b.bytes) / target->architecture->memory_bytes_per_us;
+    double best_us = INFINITY;
+    for (int splits = 0; splits < 2; splits++) {
+        double split = splits ? fmax(1, fmin(floor(units / tiles), floor(steps / 2))) : 1;
+        double each_cycles =
+            either(2 * area * tiling->k * product->step_taps / flops_per_cycle,
+                   bytes / fmin(unit_bytes, chip_bytes * units / fmin(tiles * split, units)));
+        /* fp32 is so slow to multiply that nothing else would tell its tiles apart. */
+        each_cycles += element_bytes == 4 ? bytes / unit_bytes : 0;
+        double ends_cycles = area * (split > 1 ? 16 : 2) / sum_bytes + tile_cycles;
+        double unit_us = ceil(tiles * split / units) * (steps / split * each_cycles + ends_cycles) /
+                         cycles_per_us(target);
+        best_us = fmin(best_us, (split > 1 ? split_us : 0) + either(unit_us, traffic_us));
+    }
+    return best_us;
+}
+
 void keep_promising(const struct instance *so_far, const struct task *task, double flops_per_cycle,
                     int count, struct offers *tiles)
 {
