@@ -92,21 +92,18 @@ KERNEL(cktune_product, hopper_arguments, THREADS, BLOCKS_PER_UNIT)
             if (KNOWN_AHEAD && working)
                 hint_first_tiles(arguments, item);
             griddepcontrol_wait();
-            produce(arguments, start, next, item, working);
+            ring at = start;
+            produce(arguments, at, next, item, working);
 
             /* The next kernel starts now, so its hints come just as this one's loads end. */
             griddepcontrol_launch_dependents();
+            if (CLUSTER_BLOCKS > 1)
+                await_releases(at);
         }
     } else {
         if constexpr (CONSUMER_REGISTERS > 0)
             setmaxnreg_increase<CONSUMER_REGISTERS>();
         griddepcontrol_wait();
         consume(arguments, start, next, item, working, wave);
-    }
-
-    /* No block may end while another can still signal it. */
-    if (CLUSTER_BLOCKS > 1) {
-        cluster_arrive_relaxed();
-        cluster_wait();
     }
 }

@@ -66,7 +66,7 @@ DEVICE void hint_first_tiles(const hopper_arguments &all, const work &item)
     }
 }
 
-DEVICE void produce(const hopper_arguments &all, ring at, cursor next, work item, bool working)
+DEVICE void produce(const hopper_arguments &all, ring &at, cursor next, work item, bool working)
 {
     const kernel_arguments &arguments = all.rest;
     for (; working; working = next_work(arguments, next, item)) {
@@ -85,4 +85,13 @@ DEVICE void produce(const hopper_arguments &all, ring at, cursor next, work item
             load_tile<true>(arguments, item, a, step, 0, at);
         }
     }
+}
+
+/* No block may end while another's signal is on its way to it, and a relaxed cluster barrier can
+ * overtake one. So the producer stays until every stage has been released. */
+DEVICE void await_releases(ring at)
+{
+    NO_UNROLL
+    for (int stage = 0; stage < STAGES; stage++, at.advance())
+        mbarrier_wait(at.empty(), at.parity ^ 1);
 }

@@ -43,7 +43,7 @@ static void each_architecture_has_the_row_that_its_space_gives(void **state)
         struct text type_text = {type_cell, CELL_BYTES};
         bool found[FAMILY_COUNT] = {0};
         for (size_t i = 0; i < COUNT_OF(types); i++)
-            if (runs(&target, "op=gemm layout=rcr m=256 n=256 k=256", types[i], found))
+            if (runs(&target, "op=gemm layout=rcr m=16 n=256 k=256", types[i], found))
                 text_add(&type_text, " %s", types[i]);
         runs(&target,
              "op=conv_fwd layout=nhwc groups=8 in_channels=8 out_channels=8 input=9x9 filter=3x3",

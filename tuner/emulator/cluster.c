@@ -126,12 +126,12 @@ void cluster_require_running(struct machine *machine, const struct block *block)
                       (long long)block->index);
 }
 
-void cluster_visit(struct machine *machine, struct block *block)
+void cluster_visit(struct machine *machine, struct block *block, enum wave_track track)
 {
     if (block == machine->wave->block)
         return;
-    clock_learn(block->awaited, wave_now(machine->wave, TRACK_VISITS));
-    wave_settle(machine->wave, TRACK_VISITS);
+    clock_learn(block->awaited, wave_now(machine->wave, track));
+    wave_settle(machine->wave, track);
 }
 
 void emulate_cluster_read(struct machine *machine, const struct site *site, unsigned remote,
@@ -139,7 +139,7 @@ void emulate_cluster_read(struct machine *machine, const struct site *site, unsi
 {
     struct wave *wave = enter(machine, site);
     struct block *block = cluster_resolve(machine, &remote);
-    cluster_visit(machine, block);
+    cluster_visit(machine, block, TRACK_VISITS);
     memcpy(value,
            shared_access(machine, block, remote, VALUE_BYTES, READS, wave_now(wave, TRACK_SHARED)),
            VALUE_BYTES);

@@ -292,7 +292,7 @@ struct block *cluster_resolve(struct machine *machine, uint32_t *address);
 void cluster_require_running(struct machine *machine, const struct block *block);
 
 /* Notes an access that the block must outlive. */
-void cluster_visit(struct machine *machine, struct block *block);
+void cluster_visit(struct machine *machine, struct block *block, enum wave_track track);
 
 void cluster_lane_ended(struct machine *machine);
 void cluster_block_ended(struct machine *machine, struct block *block);

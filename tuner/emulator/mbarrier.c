@@ -113,7 +113,7 @@ void emulate_mbarrier_arrive(struct machine *machine, const struct site *site, u
     struct mbarrier *barrier = find(machine, block, address);
     if (bytes < 0)
         machine_fault(machine, "an mbarrier cannot count %d bytes", bytes);
-    cluster_visit(machine, block);
+    cluster_visit(machine, block, TRACK_SIGNALS);
     wave_release(machine, wave, barrier->current);
     count(machine, barrier, 1, bytes);
 }

@@ -24,10 +24,11 @@ enum { TRACK_KERNEL_AHEAD, TRACK_CLUSTER_START, CLUSTER_TRACKS };
 enum wave_track {
     TRACK_SHARED,
     TRACK_GLOBAL,
-    TRACK_LOADS,  /* direct to shared memory */
-    TRACK_WGMMA,  /* its reads */
-    TRACK_STORES, /* TMA's reads */
-    TRACK_VISITS, /* to other blocks */
+    TRACK_LOADS,   /* direct to shared memory */
+    TRACK_WGMMA,   /* its reads */
+    TRACK_STORES,  /* TMA's reads */
+    TRACK_VISITS,  /* reads of other blocks */
+    TRACK_SIGNALS, /* arrivals at their mbarriers, which a relaxed barrier may overtake */
     WAVE_TRACKS
 };
 

@@ -179,6 +179,7 @@ static void hopper_keeps_its_rules(void **state)
         {"ends_with_a_wgmma_in_flight", "ends while a wgmma", .file = file},
         {"multicasts_before_the_other_starts", "block 1 may not have started", pair},
         {"ends_while_the_other_reads", "may have ended before", pair, file},
+        {"ends_while_a_signal_is_on_its_way", "may have ended before", pair, file},
         {"publishes_by_a_relaxed_arrival", "no barrier after a write", pair},
         {"publishes_shared_memory_alone", "another wave wrote", pair},
         {"reads_a_rank_that_is_not_there", "has no rank 2", pair},

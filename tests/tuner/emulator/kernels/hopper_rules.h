@@ -255,6 +255,17 @@ SMALL_KERNEL(ends_while_the_other_reads)
     }
 }
 
+SMALL_KERNEL(ends_while_a_signal_is_on_its_way)
+{
+    const stage at = set_up(1, true, true);
+    if (thread_index() == 0 && block_index() == 0)
+        mbarrier_arrive_remote(mapa(at.barrier, 1));
+    if (!arguments.planted && block_index() == 1)
+        mbarrier_wait(at.barrier, 0);
+    cluster_arrive_relaxed();
+    cluster_wait();
+}
+
 DEVICE void exchange(int rank, bool releases)
 {
     const stage at = set_up(1, true, true);
