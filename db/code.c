@@ -1,5 +1,6 @@
 /* Kernels and their code objects, compressed, under a checksum that ties code to its name. */
 #include "db/connection.h"
+#include "db/upkeep.h"
 
 #include <stdlib.h>
 #include <xxhash.h>
@@ -146,6 +147,25 @@ cktune_status db_read_code(struct db *db, const char *architecture, const struct
         *bytes = request.bytes;
     }
     return status;
+}
+
+uint64_t db_code_digest(const struct db_kernel *kernel)
+{
+    return XXH3_64bits_withSeed(kernel->code, kernel->code_bytes,
+                                (uint64_t)kernel->launch_version) |
+           1;
+}
+
+cktune_status db_read_code_digest(struct db *db, const char *architecture,
+                                  const struct db_kernel *stored, uint64_t *digest)
+{
+    struct db_kernel kernel = *stored;
+    void *code = NULL;
+    TRY(db_read_code(db, architecture, stored, &code, &kernel.code_bytes));
+    kernel.code = code;
+    *digest = db_code_digest(&kernel);
+    free(code);
+    return CKTUNE_OK;
 }
 
 static cktune_status copy_code(struct db *from, sqlite3_stmt *row, void *into)

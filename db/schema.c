@@ -48,7 +48,7 @@ static const char *const migrations[] = {
     "  kernel INTEGER NOT NULL REFERENCES kernels,\n"
     "  time_us REAL NOT NULL, estimate_us REAL NOT NULL,\n"
     "  verified INTEGER NOT NULL, -- 1 on a device, 0 in the emulator, -1 not\n"
-    "  old INTEGER NOT NULL, -- the kernel's build is not the run's\n"
+    "  old INTEGER NOT NULL, -- the kernel's code is not what the run had\n"
     "  won INTEGER NOT NULL, general INTEGER NOT NULL,\n"
     "  winner INTEGER NOT NULL, -- the best of those that won\n"
     "  measured INTEGER NOT NULL, spread_us REAL NOT NULL,\n"

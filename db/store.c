@@ -107,7 +107,7 @@ static cktune_status write_references(struct db *db, const struct db_record *rec
     struct db_kernel kernel = record->kernel;
     int64_t build = db_build(&record->run);
     kernel.build = kernel.build ? kernel.build : build;
-    out->old = kernel.build != build;
+    out->old = kernel.build != build && !record->same_code;
     TRY(kernel_row(db, target->architecture, &kernel, &out->kernel));
     if (kernel.code)
         TRY(code_write(db, target->architecture, &kernel, out->kernel));
@@ -140,7 +140,8 @@ static cktune_status tidy(const struct db_record *given, bool won, struct db_rec
                                      given->run,
                                      given->failure[0] ? given->failure : "failed",
                                      .basis = given->basis,
-                                     .verified = DB_UNVERIFIED};
+                                     .verified = DB_UNVERIFIED,
+                                     .same_code = given->same_code};
     if (!is_time(record->time_us) || !is_time(record->spread_us) || !is_time(record->estimate_us))
         return failure(CKTUNE_ERROR_ARGUMENT, "the record of %s for \"%s\" has no valid time",
                        record->instance, record->problem.key);
@@ -237,14 +238,18 @@ static cktune_status replace_kernel(struct db *db, const char *architecture,
                                     const struct db_kernel *stored, const struct db_kernel *rebuilt)
 {
     int64_t id;
+    uint64_t digest = 0;
+    bool changed = db_read_code_digest(db, architecture, stored, &digest) != CKTUNE_OK ||
+                   digest != db_code_digest(rebuilt);
     TRY(districts_touch_kernel(db, stored->id));
     TRY(sql_run(db, "DELETE FROM code_objects WHERE kernel = ?1", VALUES(INTEGER(stored->id))));
     TRY(kernel_row(db, architecture, rebuilt, &id));
     TRY(code_write(db, architecture, rebuilt, id));
-    const struct value *values = VALUES(INTEGER(stored->id), INTEGER(id), INTEGER(rebuilt->build));
+    const struct value *values =
+        VALUES(INTEGER(stored->id), INTEGER(id), INTEGER(rebuilt->build), INTEGER(changed));
     TRY(sql_run(db,
-                "UPDATE records SET kernel = ?2, "
-                "old = (SELECT build FROM runs WHERE id = run) <> ?3 WHERE kernel = ?1",
+                "UPDATE records SET kernel = ?2, old = (old OR ?4) "
+                "AND (SELECT build FROM runs WHERE id = run) <> ?3 WHERE kernel = ?1",
                 values));
     TRY(sql_run(db, "DELETE FROM kernels WHERE id = ?1 AND id <> ?2", values));
     return sql_run(db,

@@ -33,8 +33,15 @@ typedef cktune_status db_run_visitor(void *context, const struct db_run *run);
 /* Visits the runs that have a record, in the order of their digests as unsigned numbers. */
 cktune_status db_runs(struct db *db, db_run_visitor *visit, void *context);
 
+/* A hash of a kernel's code and launch version, and not of its build. Never 0. */
+uint64_t db_code_digest(const struct db_kernel *kernel);
+
+/* The same of a stored kernel. A visitor may call it. */
+cktune_status db_read_code_digest(struct db *db, const char *architecture,
+                                  const struct db_kernel *stored, uint64_t *digest);
+
 /* Points the records of a stored kernel at `rebuilt`, which brings its code and its build, and
- * drops the former. */
+ * drops the former. They become old unless the code is the same. */
 cktune_status db_replace_kernel(struct db *db, const char *architecture,
                                 const struct db_kernel *stored, const struct db_kernel *rebuilt);
 

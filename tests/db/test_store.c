@@ -148,19 +148,30 @@ static void a_checksum_ties_code_to_its_kernel(void **state)
     }
 }
 
-static void a_replaced_kernel_makes_its_records_old(void **state)
+static cktune_status replace_code(struct db *db, int64_t build, const void *code, size_t bytes)
+{
+    return db_replace_kernel(db, "gfx950", &(struct db_kernel){"a", 1, build - 1, .id = build - 76},
+                             &(struct db_kernel){"a", 1, build, code, bytes});
+}
+
+static void a_replaced_kernel_makes_its_records_old_unless_the_code_is_the_same(void **state)
 {
     (void)state;
+    static const struct {
+        const char *code, *expected;
+    } steps[] = {{"a", "device|77\n"}, {"b", "emulated|78\n"}, {"b", "emulated|79\n"}};
     struct db_record record = plain_winner("p", "a", 1);
     make_measured(&record, "card");
+    record.kernel = (struct db_kernel){"a", 1, 76, "a", 1};
+    record.same_code = true;
     make_database("old.db", &record, 1);
-    struct db *db = open_scratch("old.db", DB_WRITE);
-    assert_ok(db_replace_kernel(db, "gfx950", &(struct db_kernel){.id = 1},
-                                &(struct db_kernel){"a", 1, 77, "a", 1}));
-    assert_ok(db_check(db));
-    db_close(db);
-    assert_query("old.db", "SELECT basis, verified FROM winners; SELECT build FROM kernels",
-                 "measured|emulated\n77\n");
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        struct db *db = open_scratch("old.db", DB_WRITE);
+        assert_ok(replace_code(db, 77 + (int64_t)i, steps[i].code, 1));
+        assert_ok(db_check(db));
+        db_close(db);
+        assert_query("old.db", "SELECT verified, build FROM winners, kernels", steps[i].expected);
+    }
 }
 
 /* Each point is its time, then W if it won, V if a device verified it and F if it failed. */
@@ -193,8 +204,7 @@ static void points_come_in_order_of_place_and_follow_each_commit(void **state)
     assert_points(db, "1WV 2WV 3WV ");
     assert_ok(db_store(db, &records[3], 1));
     assert_points(db, "1WV 2V 4WV 3WV ");
-    assert_ok(db_replace_kernel(db, "gfx950", &(struct db_kernel){.id = 1},
-                                &(struct db_kernel){"a", 1, 77, "a", 1}));
+    assert_ok(replace_code(db, 77, "other", 5));
     assert_points(db, "1WV 2V 4WV 3W ");
     records[2].failure = "wrong";
     records[3].time_us = -1;
@@ -240,7 +250,7 @@ int main(void)
         cmocka_unit_test(a_commit_with_one_wrong_record_stores_none),
         cmocka_unit_test(filters_pass_what_they_name),
         cmocka_unit_test(a_checksum_ties_code_to_its_kernel),
-        cmocka_unit_test(a_replaced_kernel_makes_its_records_old),
+        cmocka_unit_test(a_replaced_kernel_makes_its_records_old_unless_the_code_is_the_same),
         cmocka_unit_test(points_come_in_order_of_place_and_follow_each_commit),
         cmocka_unit_test(eight_processes_make_and_write_one_file),
     };

@@ -19,6 +19,7 @@ struct import {
 /* A record with its strings read. */
 struct entry {
     struct db_record record;
+    uint64_t code_digest;
     struct target target;
     struct instance instance;
     cktune_problem problem;
@@ -48,7 +49,8 @@ static cktune_status store(struct import *import, struct entry *entry)
         record->estimate_us = record->time_us;
     if (entry->forged) {
         record->kernel = entry->forged->kernel;
-        import->old += record->kernel.build != db_build(&record->run);
+        record->same_code = entry->code_digest == db_code_digest(&record->kernel);
+        import->old += !record->same_code && record->kernel.build != db_build(&record->run);
     }
     TRY(stored_problem(&entry->problem, &record->problem));
     cktune_status status = db_merge_record(import->db, record);
@@ -75,7 +77,7 @@ static cktune_status for_each_record(struct import *import, import_step *step)
 {
     for (size_t i = 0; i < import->text.count; i++) {
         struct text_record *line = &import->text.records[i];
-        struct entry entry = {line->record};
+        struct entry entry = {line->record, line->code_digest};
         if (!line->record.instance)
             continue;
         cktune_status status = read_entry(import, &entry);
@@ -117,8 +119,8 @@ static cktune_status import_text(const struct options *options, struct import *i
     printf("%s: imported %zu records and %zu kernels\n", path,
            import->text.count - import->left_out, import->forge.kernels.count);
     if (import->old)
-        notice("%zu records are old: another kernel source or compiler made them, so they do not "
-               "count as verified on a device",
+        notice("%zu records are old: this kernel source and compiler give other code than they "
+               "ran, so they do not count as verified on a device",
                import->old);
     return CKTUNE_OK;
 }
@@ -137,9 +139,8 @@ static enum exit_status run(const struct options *options)
 const struct command db_import_command = {
     .name = "db import",
     .summary = "Compile the kernels of exported records, and merge them into a database",
-    .details =
-        "TEXT may be - for standard input. A record is marked as old where the kernel source\n"
-        "or the compiler differs from the one recorded. No GPU is needed.\n",
+    .details = "TEXT may be - for standard input. A record is marked as old where another kernel\n"
+               "source or compiler gives other code than it ran. No GPU is needed.\n",
     .operands = "DB TEXT",
     .optional = OPTION(JOBS),
     .run = run,

@@ -132,7 +132,7 @@ const struct command db_info_command = {
     .details =
         "There is a row for each target and each kernel source and compiler that made its\n"
         "records. `source` is older where this program has other kernel source. `old` counts\n"
-        "the records whose kernels were compiled again since they were verified.\n",
+        "the records whose kernels have got other code since they were verified.\n",
     .operands = "DB",
     .optional = OPTION(FORMAT),
     .run = run,

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 struct stale_kernel {
-    struct db_kernel stored; /* its id alone */
+    struct db_kernel stored;
+    char instance[CKTUNE_INSTANCE_BYTES]; /* that `stored` points to */
     struct forged *forged;
     struct stale_kernel *next;
 };
@@ -42,7 +43,9 @@ static cktune_status queue(void *context, const char *architecture, const struct
     struct stale_kernel *stale = malloc(sizeof *stale);
     if (!stale)
         return out_of_memory();
-    *stale = (struct stale_kernel){{.id = stored->id}, forged};
+    *stale = (struct stale_kernel){*stored, .forged = forged};
+    (void)snprintf(stale->instance, sizeof stale->instance, "%s", stored->instance);
+    stale->stored.instance = stale->instance;
     *rebuild->end = stale;
     rebuild->end = &stale->next;
     return forge_start(&rebuild->forge, forged);
@@ -74,8 +77,8 @@ static enum exit_status rebuild_all(const struct options *options, struct rebuil
     printf("%s: %zu kernels rebuilt, %zu were current, %zu failed\n", options->operands[0],
            rebuild->rebuilt, rebuild->current, rebuild->failed);
     if (rebuild->rebuilt)
-        notice(
-            "their records are old: check them with `cktune verify`, or renew them with --retune");
+        notice("where the code changed, the records are old: check them with `cktune verify`, or "
+               "renew them with --retune");
     return rebuild->failed ? EXIT_PARTLY_DONE : EXIT_DONE;
 }
 
@@ -99,8 +102,9 @@ const struct command db_rebuild_command = {
     .name = "db rebuild",
     .summary = "Compile the stored kernels again after an upgrade",
     .details =
-        "Their records keep their times and are marked as old: an old record does not count\n"
-        "as verified on a device. Kernels of today's source and compiler are left alone.\n",
+        "Their records keep their times. Where the code changes they are marked as old, and do\n"
+        "not count as verified on a device. Kernels of today's source and compiler are left\n"
+        "alone.\n",
     .operands = "DB",
     .optional = OPTION(JOBS),
     .run = run,

@@ -92,8 +92,9 @@ static cktune_status recall_record(void *context, const struct db_record *record
         return CKTUNE_OK;
 
     struct finding *finding = &attempt->findings[index];
-    bool current = record->kernel.build == db_build(&tuning->run) && !record->old;
-    finding->served_by_other_build = usable && !current;
+    bool same_build = record->kernel.build == db_build(&tuning->run);
+    bool current = same_build && !record->old;
+    finding->served_by_other_build = usable && !same_build;
     if (current && record->failure)
         attempt_fail(attempt, index, record->failure);
     else if (current && record->basis == CKTUNE_MEASURED && finding->standing == UNTRIED)

@@ -39,7 +39,8 @@ static struct db_record *batch_add(struct batch *batch, const struct attempt *at
                                  .time_us = time_us,
                                  .spread_us = spread_us,
                                  .basis = tuning->basis,
-                                 .verified = how_verified(tuning)};
+                                 .verified = how_verified(tuning),
+                                 .same_code = true};
     stored_instance(instance, attempt->problem, tuning->target, &batch->names[batch->count++],
                     record);
     return record;

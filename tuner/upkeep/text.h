@@ -17,6 +17,7 @@ cktune_status text_write(struct db *db, FILE *file);
 struct text_record {
     /* Lacks what follows from the problem and the instance. `kernel.stored` asks for its code. */
     struct db_record record;
+    uint64_t code_digest; /* db_code_digest() of what its run had, or 0 if that is not known */
     size_t line;
 };
 

@@ -14,6 +14,7 @@ enum record_field {
     TEXT_BASIS,
     TEXT_VERIFIED,
     TEXT_MARKS,
+    TEXT_CODE_DIGEST,
     TEXT_RUN,
     TEXT_FAILURE,
     RECORD_FIELDS

@@ -78,13 +78,23 @@ static cktune_status read_marks(char *text, struct db_record *record)
     return CKTUNE_OK;
 }
 
+static cktune_status read_digest(const char *text, uint64_t *out)
+{
+    size_t digits = strspn(text, "0123456789abcdef");
+    if (text[digits] || (digits != 0 && digits != 2 * sizeof *out))
+        return wrong("\"%s\" is no hash of code", text);
+    *out = strtoull(text, NULL, 16);
+    return CKTUNE_OK;
+}
+
 static uint64_t key_of(const char *run_name)
 {
     return XXH3_64bits(run_name, strlen(run_name));
 }
 
-static cktune_status read_record(char *line, const struct map *runs, struct db_record *record)
+static cktune_status read_record(char *line, const struct map *runs, struct text_record *out)
 {
+    struct db_record *record = &out->record;
     char *fields[RECORD_FIELDS];
     double units;
     TRY(split(line, fields, RECORD_FIELDS));
@@ -109,6 +119,7 @@ static cktune_status read_record(char *line, const struct map *runs, struct db_r
         (!on_a_card && record->verified == CKTUNE_ON_DEVICE))
         return wrong(
             "a measurement names its card's model, and an estimate has no model or device");
+    TRY(read_digest(fields[TEXT_CODE_DIGEST], &out->code_digest));
     return read_marks(fields[TEXT_MARKS], record);
 }
 
@@ -145,7 +156,7 @@ static cktune_status read_lines(char **lines, size_t count, struct map *runs, st
         if (line[0] == RUN_SIGN || line[0] == '#' || !line[0])
             continue;
         out->records[out->count].line = *at + 1;
-        TRY(read_record(line, runs, &out->records[out->count++].record));
+        TRY(read_record(line, runs, &out->records[out->count++]));
     }
     return CKTUNE_OK;
 }

@@ -1,9 +1,11 @@
 /* Writes a database's runs and records as text. */
 #include "db/upkeep.h"
+#include "src/library/map.h"
 #include "tuner/upkeep/text.h"
 #include "tuner/upkeep/text_fields.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #define NAME_BYTES 18
 
@@ -53,8 +55,37 @@ static void print_marks(const struct db_record *record, char *text, size_t capac
                                      mark_words[i]);
 }
 
-static cktune_status write_record(void *file, const struct db_record *record)
+struct writer {
+    struct db *db;
+    FILE *file;
+    struct map digests; /* as text, by the kernel's id */
+};
+
+/* Empty for an old record: the code that it ran is gone. */
+static cktune_status find_digest(struct writer *writer, const struct db_record *record,
+                                 const char **out)
 {
+    uint64_t id = (uint64_t)record->kernel.id, digest;
+    *out = record->kernel.stored && !record->old ? map_get(&writer->digests, id) : "";
+    if (*out)
+        return CKTUNE_OK;
+    TRY(db_read_code_digest(writer->db, record->target.architecture, &record->kernel, &digest));
+    char *text = NULL;
+    if (asprintf(&text, "%016" PRIx64, digest) < 0)
+        return out_of_memory();
+    cktune_status status = map_add(&writer->digests, id, text);
+    if (status == CKTUNE_OK)
+        *out = text;
+    else
+        free(text);
+    return status;
+}
+
+static cktune_status write_record(void *context, const struct db_record *record)
+{
+    struct writer *writer = context;
+    const char *digest;
+    TRY(find_digest(writer, record, &digest));
     char units[16], time[32], spread[32], marks[48], run[NAME_BYTES];
     (void)snprintf(units, sizeof units, "%d", record->target.compute_units);
     (void)snprintf(time, sizeof time, "%.3f", record->time_us);
@@ -72,11 +103,12 @@ static cktune_status write_record(void *file, const struct db_record *record)
         [TEXT_BASIS] = basis_words[record->basis],
         [TEXT_VERIFIED] = verified_words[record->verified - DB_UNVERIFIED],
         [TEXT_MARKS] = marks,
+        [TEXT_CODE_DIGEST] = digest,
         [TEXT_RUN] = run,
         [TEXT_FAILURE] = record->failure,
     };
     for (size_t i = 0; i < RECORD_FIELDS; i++)
-        write_field(file, fields[i], i + 1 < RECORD_FIELDS ? '\t' : '\n');
+        write_field(writer->file, fields[i], i + 1 < RECORD_FIELDS ? '\t' : '\n');
     return CKTUNE_OK;
 }
 
@@ -84,8 +116,10 @@ cktune_status text_write(struct db *db, FILE *file)
 {
     TRY(db_begin_reading(db));
     (void)fputs(TEXT_HEADER "\n", file);
+    struct writer writer = {db, file};
     cktune_status status = db_runs(db, write_run, file);
     if (status == CKTUNE_OK)
-        status = db_walk(db, &(struct db_filter){.sorted = true}, write_record, file);
+        status = db_walk(db, &(struct db_filter){.sorted = true}, write_record, &writer);
+    map_free(&writer.digests, free);
     return db_end(db, status);
 }

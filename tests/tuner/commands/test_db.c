@@ -139,10 +139,28 @@ static void import_compiles_and_marks_records_of_another_source_as_old(void **st
     (void)state;
     assert_run("cktune db export measured.db > one.txt && cktune db import imported.db one.txt", 0,
                "2 records and 1 kernels", "1 records are old");
-    assert_run("cktune db export imported.db | sed 's/,old\\t/\\t/' | cmp - one.txt", 0, "", "");
+    assert_run("cktune db export imported.db >two.txt &&"
+               "sed -E 's/,code\\t[0-9a-f]{16}/,code,old\\t-/' one.txt | cmp - two.txt",
+               0, "", "");
     assert_run(LOOKUP " --db imported.db", 1, ",12.346,measured,emulated,1,exact\n", "");
     assert_query("imported.db", "SELECT length(code) > 1000 FROM code_objects", "1\n");
     assert_run("cktune db rebuild imported.db", 0, "0 kernels rebuilt, 1 were current", "");
+}
+
+/* The text is given the hash of what today's source compiles to, and keeps its foreign run. */
+static void a_record_of_another_source_is_not_old_while_its_code_is_the_same(void **state)
+{
+    (void)state;
+    assert_run("cktune db export measured.db | cktune db import today.db -", 0, "", "are old");
+    assert_query("today.db", "UPDATE records SET old = 0", "");
+    assert_run("cktune db export today.db >same.txt && grep -q 'a source' same.txt &&"
+               "cktune db import same.db same.txt 2>&1 | wc -l && cktune db check same.db &&"
+               "cktune db pack same.db same-packed.db >&2 &&"
+               "cktune db export same.db | cmp - same.txt",
+               0, "1\nsame.db: ok", "");
+    assert_run(LOOKUP " --db same-packed.db", 1, "measured,device,1,exact", "");
+    assert_run("sed 's/,code\\t./,code\\tx/' same.txt | cktune db import bad.db -", 2, "",
+               "is no hash of code");
 }
 
 static void import_leaves_out_what_this_version_cannot_serve(void **state)
@@ -231,6 +249,7 @@ int main(void)
         cmocka_unit_test(diff_fails_for_what_got_slower_or_went),
         cmocka_unit_test(exported_text_is_sorted_with_a_line_for_each_record),
         cmocka_unit_test(import_compiles_and_marks_records_of_another_source_as_old),
+        cmocka_unit_test(a_record_of_another_source_is_not_old_while_its_code_is_the_same),
         cmocka_unit_test(import_leaves_out_what_this_version_cannot_serve),
         cmocka_unit_test(info_names_older_records_and_rebuild_marks_them_as_old),
         cmocka_unit_test(a_packed_database_is_read_only_and_serves_the_same),
