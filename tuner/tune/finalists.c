@@ -12,6 +12,7 @@
 
 enum { LEADERS = 5 };
 #define WITHIN_REACH 1.08 /* of the best time: a slower candidate will not win by timing again */
+#define OTHER_LOOP_REACH 1.15
 
 /* The fastest that passed and has the qualities, and that may be a finalist already only if
  * `entered_too`. The count of candidates if there is none. */
@@ -26,6 +27,26 @@ static size_t fastest(const struct attempt *attempt, int qualities, bool entered
             (entered_too || attempt_find_keeper(attempt, instance) == attempt->keeper_count) &&
             attempt_has(attempt, instance, qualities))
             best = i;
+    }
+    return best;
+}
+
+/* The final may bring the card to its power limit. That slows one main loop more than another, and
+ * the leaders are often all alike. So this is the best with another loop than the leader's, with
+ * the benefit of its spread; or the count of candidates. */
+static size_t best_other_loop(const struct attempt *attempt, size_t leader)
+{
+    const struct instance *leading = &attempt->candidates.items[leader].instance;
+    size_t best = attempt->candidates.count;
+    double best_us = OTHER_LOOP_REACH * attempt->findings[leader].time_us;
+    for (size_t i = 0; i < attempt->candidates.count; i++) {
+        const struct instance *instance = &attempt->candidates.items[i].instance;
+        const struct finding *finding = &attempt->findings[i];
+        if (finding->standing == PASSED && finding->time_us - finding->spread_us < best_us &&
+            (instance->family != leading->family || instance->scheduler != leading->scheduler)) {
+            best = i;
+            best_us = finding->time_us - finding->spread_us;
+        }
     }
     return best;
 }
@@ -71,6 +92,7 @@ static cktune_status enter_finalists(struct attempt *attempt)
             break;
         TRY(enter(attempt, next));
     }
+    TRY(enter(attempt, best_other_loop(attempt, leader)));
     for (int qualities = 1; qualities <= ALL_QUALITIES; qualities++)
         TRY(enter(attempt, fastest(attempt, qualities, true)));
     return enter_incumbent(attempt);

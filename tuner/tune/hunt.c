@@ -58,6 +58,7 @@ cktune_status hunt_open(struct tuning *tuning, struct task *task, const struct b
     out->allowed = calloc(count, sizeof *out->allowed);
     if (!out->kernel_states || !out->kernel_tried || !out->allowed)
         return out_of_memory();
+    supply_recall(tuning->supply, &out->attempt.candidates);
     hunt_survey(out);
     TRY(opening_search(&out->attempt.candidates, tuning->options, &out->search));
     replay_findings(out);

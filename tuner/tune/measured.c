@@ -12,7 +12,7 @@
 #include "tuner/tune/opening.h"
 #include "tuner/tune/sibling.h"
 
-enum { TRIES_PER_QUALITY = 4 };
+enum { TRIES_PER_QUALITY = 4, LEAST_READY_KERNELS = 10 };
 #define WISHING_PERIOD_S 0.03
 
 static bool is_guided(const struct hunt *hunt)
@@ -143,6 +143,20 @@ static cktune_status hunt_eagerly(struct hunt *hunt)
     return CKTUNE_OK;
 }
 
+/* Where waiting for the first kernel took all the time, those that came with it still get a trial,
+ * which costs a hundredth of what compiling them did. */
+static cktune_status try_latecomers(struct hunt *hunt)
+{
+    size_t index = 0;
+    while (hunt->tried_kernels < LEAST_READY_KERNELS) {
+        hunt_survey(hunt);
+        if (!hunt_propose(hunt, (struct filter){KERNEL_READY, .new_kernel = true}, &index))
+            break;
+        TRY(hunt_measure(hunt, index));
+    }
+    return CKTUNE_OK;
+}
+
 /* The search may have kept to splits of k, which some callers cannot take. */
 static cktune_status cover(struct hunt *hunt, int qualities)
 {
@@ -166,6 +180,7 @@ static cktune_status explore(struct hunt *hunt)
         return hunt_in_order(hunt);
 
     TRY(hunt_eagerly(hunt));
+    TRY(try_latecomers(hunt));
     for (int qualities = ALL_QUALITIES; qualities > 0; qualities--)
         TRY(cover(hunt, qualities));
     return CKTUNE_OK;

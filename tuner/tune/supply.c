@@ -34,7 +34,7 @@ struct supply {
     pthread_mutex_t lock; /* over the rest */
     pthread_cond_t wished;
     bool closing;
-    struct entry *entries; /* sorted */
+    struct entry *entries; /* sorted; an absent one was looked for in the cache */
     size_t entry_count;
     double compiling_s;
     size_t next_seat;
@@ -96,17 +96,27 @@ static struct entry *find_entry(const struct supply *supply, uint64_t kernel)
                                                                             : NULL;
 }
 
-/* Whether the caller is to compile the kernel. Short of memory, it stays absent. */
-static bool claim(struct supply *supply, uint64_t kernel)
+static enum kernel_state state_of(const struct supply *supply, uint64_t kernel)
 {
-    if (find_entry(supply, kernel))
-        return false;
+    const struct entry *entry = find_entry(supply, kernel);
+    return entry ? entry->state : KERNEL_ABSENT;
+}
+
+/* False, and nothing changes, if the kernel is not absent or memory is short. */
+static bool advance(struct supply *supply, uint64_t kernel, enum kernel_state state)
+{
+    struct entry *known = find_entry(supply, kernel);
+    if (known) {
+        bool absent = known->state == KERNEL_ABSENT;
+        known->state = absent ? state : known->state;
+        return absent;
+    }
     size_t at = place_of(supply, kernel);
     struct entry *entries = realloc(supply->entries, (supply->entry_count + 1) * sizeof *entries);
     if (!entries)
         return false;
     memmove(&entries[at + 1], &entries[at], (supply->entry_count++ - at) * sizeof *entries);
-    entries[at] = (struct entry){kernel, KERNEL_COMPILING};
+    entries[at] = (struct entry){kernel, state};
     supply->entries = entries;
     return true;
 }
@@ -159,7 +169,7 @@ static void *keep_compiling(void *argument)
         } else if (!found) {
             pthread_cond_wait(&supply->wished, &supply->lock);
         }
-        if (found && claim(supply, candidate.kernel))
+        if (found && advance(supply, candidate.kernel, KERNEL_COMPILING))
             compile(supply, &candidate);
     }
     pthread_mutex_unlock(&supply->lock);
@@ -218,20 +228,36 @@ void supply_wish(struct supply *supply, size_t seat, const struct candidates *ca
     wishes->next = 0;
     wishes->count = 0;
     for (size_t i = 0; i < count && wishes->count < MOST_WISHES; i++)
-        if (!find_entry(supply, candidates->items[indices[i]].kernel))
+        if (state_of(supply, candidates->items[indices[i]].kernel) == KERNEL_ABSENT)
             wishes->items[wishes->count++] = candidates->items[indices[i]];
     if (wishes->count > 0)
         pthread_cond_broadcast(&supply->wished);
     pthread_mutex_unlock(&supply->lock);
 }
 
-void supply_survey(struct supply *supply, const struct candidates *candidates, uint8_t *states)
+void supply_recall(struct supply *supply, const struct candidates *candidates)
 {
     pthread_mutex_lock(&supply->lock);
     for (size_t i = 0; i < candidates->count; i++) {
-        const struct entry *entry = find_entry(supply, candidates->items[i].kernel);
-        states[i] = (uint8_t)(entry ? entry->state : KERNEL_ABSENT);
+        const struct candidate *candidate = &candidates->items[i];
+        if (find_entry(supply, candidate->kernel))
+            continue;
+        char source[SOURCE_BYTES];
+        pthread_mutex_unlock(&supply->lock);
+        struct compile_request request =
+            tuning_request(supply->tuning, &candidate->instance, source);
+        bool cached = compile_is_cached(supply->tuning->pool, &request);
+        pthread_mutex_lock(&supply->lock);
+        advance(supply, candidate->kernel, cached ? KERNEL_READY : KERNEL_ABSENT);
     }
+    pthread_mutex_unlock(&supply->lock);
+}
+
+void supply_survey(struct supply *supply, const struct candidates *candidates, uint8_t *states)
+{
+    pthread_mutex_lock(&supply->lock);
+    for (size_t i = 0; i < candidates->count; i++)
+        states[i] = (uint8_t)state_of(supply, candidates->items[i].kernel);
     pthread_mutex_unlock(&supply->lock);
 }
 

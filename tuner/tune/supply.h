@@ -26,6 +26,9 @@ void supply_close(struct supply *supply);
 void supply_wish(struct supply *supply, size_t seat, const struct candidates *candidates,
                  const size_t *indices, size_t count);
 
+/* Looks in the cache for these candidates' kernels, once in a run for each. */
+void supply_recall(struct supply *supply, const struct candidates *candidates);
+
 /* Writes the state of each candidate's kernel. */
 void supply_survey(struct supply *supply, const struct candidates *candidates, uint8_t *states);
 

@@ -50,6 +50,14 @@ static void a_time_is_kept_and_the_best_so_far_is_stored(void **state)
     assert_query("cktune.db", "SELECT count(*) FROM winners", "1\n");
 }
 
+static void kernels_that_come_after_the_time_is_up_still_get_a_trial(void **state)
+{
+    (void)state;
+    assert_script("export SIMULATED_COMPILE_MS=300 SIMULATED_TRIAL_MS=40\n"
+                  "on_a_gpu --problems one.csv --budget 0.1s -j 16");
+    assert_in_range(number_from("trials | wc -l"), 10, 30);
+}
+
 static void a_total_time_goes_mostly_to_what_is_called_most(void **state)
 {
     (void)state;
@@ -133,6 +141,16 @@ static void times_from_the_search_are_brought_to_the_finals_pace(void **state)
                  "1.25\n");
 }
 
+static void the_final_has_the_best_of_another_main_loop(void **state)
+{
+    (void)state;
+    assert_script("sed -i s/128,1280,8192/8192,8192,1024/ one.csv\n"
+                  "on_a_gpu --problems one.csv --strategy exhaustive --set tile=128x128x64\n"
+                  "grep ^final log | head -5 | grep -o 'scheduler=[a-z]*' | uniq >leaders\n"
+                  "test $(wc -l <leaders) = 1\n"
+                  "grep ^final log | grep -vf leaders");
+}
+
 static void a_narrower_search_does_not_replace_a_faster_winner(void **state)
 {
     (void)state;
@@ -180,6 +198,23 @@ static void a_stored_winner_that_now_fails_is_replaced(void **state)
                   "SIMULATED_FAILURE=wrong=$old on_a_gpu --problems one.csv --budget 20 --retune\n"
                   "test $(winner) != $old\n"
                   "cktune db check cktune.db");
+}
+
+static void retuning_renews_old_records_and_strikes_out_those_that_now_fail(void **state)
+{
+    (void)state;
+    assert_script("on_a_gpu --problems one.csv --strategy exhaustive\n"
+                  "other=$(sqlite3 cktune.db 'SELECT text FROM records JOIN instances i "
+                  "ON i.id = instance JOIN code_objects USING (kernel) WHERE NOT won "
+                  "AND NOT general AND text NOT LIKE \"%repack%\" "
+                  "ORDER BY time_us DESC LIMIT 1')\n"
+                  "sqlite3 cktune.db 'UPDATE records SET old = 1'\n"
+                  "export SIMULATED_FAILURE=refused=$other\n"
+                  "on_a_gpu --problems one.csv --strategy exhaustive --retune");
+    assert_query("cktune.db",
+                 "SELECT max(failure), sum(old) FROM records JOIN instances i ON i.id = instance "
+                 "WHERE NOT general AND text NOT LIKE '%repack%'",
+                 "refused: planted|0\n");
 }
 
 static void a_kernel_for_any_sizes_that_fails_is_reported_once(void **state)
@@ -240,16 +275,19 @@ int main(void)
         tuning_test(a_guided_search_comes_near_the_best_with_a_part_of_the_space),
         tuning_test(a_count_is_kept_and_retuning_goes_on_with_other_candidates),
         tuning_test(a_time_is_kept_and_the_best_so_far_is_stored),
+        tuning_test(kernels_that_come_after_the_time_is_up_still_get_a_trial),
         tuning_test(a_total_time_goes_mostly_to_what_is_called_most),
         tuning_test(a_seed_repeats_the_choices_whatever_the_compilers_do),
         tuning_test(the_winner_of_a_similar_problem_is_tried_early),
         tuning_test(the_next_problems_compile_while_the_gpu_is_busy),
         tuning_test(noise_does_not_replace_a_winner_and_a_clear_lead_does),
         tuning_test(times_from_the_search_are_brought_to_the_finals_pace),
+        tuning_test(the_final_has_the_best_of_another_main_loop),
         tuning_test(a_narrower_search_does_not_replace_a_faster_winner),
         tuning_test(the_best_without_workspace_is_stored_beside_the_winner),
         tuning_test(a_candidate_that_fails_is_recorded_with_its_cause_and_not_tried_again),
         tuning_test(a_stored_winner_that_now_fails_is_replaced),
+        tuning_test(retuning_renews_old_records_and_strikes_out_those_that_now_fail),
         tuning_test(a_kernel_for_any_sizes_that_fails_is_reported_once),
         tuning_test(a_budget_stretches_until_a_candidate_passes_but_not_for_ever),
         tuning_test(a_problem_too_large_for_the_gpu_is_reported_and_the_rest_go_on),
