@@ -41,6 +41,8 @@ struct family {
 
     /* The buffers are checked already. */
     cktune_status (*launch)(const struct call *);
+
+    const struct tiled_family *tiled; /* if it leaves the last four to src/tiled/ */
 };
 
 enum { FAMILY_PORTABLE, FAMILY_HOPPER, FAMILY_DEPTHWISE, FAMILY_FEW_ROWS, FAMILY_COUNT };

@@ -129,16 +129,9 @@ static const char *make_plan(const struct instance *instance, const struct task 
 {
     struct tiling tiling = tiling_of(instance, task->target->architecture, task->registers);
     const char *reason = plan_make(instance, task, &tiling, plan);
-    plan->schedule.prefetch = instance->own[PREFETCH];
-    return reason;
-}
-
-static const char *check_plan(const struct instance *instance, const struct task *task,
-                              struct plan *plan)
-{
-    const char *reason = make_plan(instance, task, plan);
     if (reason)
         return reason;
+    plan->schedule.prefetch = instance->own[PREFETCH];
     const struct product *product = &plan->product;
     if (product->ragged & ~instance->padding & PAD_K)
         return "k is not a multiple of the tile, and k is not padded";
@@ -148,22 +141,12 @@ static const char *check_plan(const struct instance *instance, const struct task
     return product->wide ? "its byte offsets need 64 bits" : NULL;
 }
 
-static const char *rejection(const struct instance *instance, const struct task *task)
-{
-    struct plan plan;
-    return check_plan(instance, task, &plan);
-}
-
-static double time_us(const struct instance *instance, const struct task *task)
+static double time_us(const struct instance *instance, const struct task *task,
+                      const struct plan *plan)
 {
     const struct costs *costs = task->target->architecture->costs;
-    struct plan plan;
-    if (check_plan(instance, task, &plan))
-        return INFINITY;
-    if (plan.items == 0)
-        return costs->launch_us;
-    const struct tiling *tiling = &plan.tiling;
-    const struct estimate estimate = estimate_begin(instance, task, &plan);
+    const struct tiling *tiling = &plan->tiling;
+    const struct estimate estimate = estimate_begin(instance, task, plan);
     struct loop_cost loop = {
         .matrix_cycles = 2.0 * tiling->m * tiling->n * tiling->k /
                          instruction_of(instance, task->target->architecture)->flops_per_cycle,
@@ -172,20 +155,6 @@ static double time_us(const struct instance *instance, const struct task *task)
             fmin(instance->own[STAGES] * instance->own[WAVES], fmax(estimate.demand.steps, 1)),
         .store_cycles = patch_store_cycles(&estimate) * instance->own[WAVES]};
     return estimate_end_us(&estimate, &loop);
-}
-
-static struct launch_needs needs(const struct instance *instance, const struct task *task)
-{
-    struct plan plan;
-    make_plan(instance, task, &plan);
-    return (struct launch_needs){plan.workspace_bytes, plan.product.pieces};
-}
-
-static cktune_status launch_call(const struct call *call)
-{
-    struct plan plan;
-    make_plan(call->instance, &call->task, &plan);
-    return tiled_launch_plain(call, &plan);
 }
 
 static void offer_tiles(const struct instance *so_far, const struct task *task, struct offers *out)
@@ -280,8 +249,5 @@ const struct family few_rows_family = {
     .traits = traits,
     .alignment_bytes = alignment_bytes,
     .source = source,
-    .rejection = rejection,
-    .time_us = time_us,
-    .needs = needs,
-    .launch = launch_call,
+    TILED_FAMILY(.plan = make_plan, .time_us = time_us, .launch = tiled_launch_plain),
 };

@@ -258,15 +258,6 @@ static void source(const struct instance *instance, const struct architecture *a
     tiled_source(instance, architecture, &tiling, "hopper/kernel.h", text);
 }
 
-static const char *make_plan(const struct instance *instance, const struct task *task,
-                             struct plan *plan)
-{
-    struct tiling tiling = hopper_tiling(instance, task->target->architecture);
-    const char *reason = plan_make(instance, task, &tiling, plan);
-    plan->schedule.prefetch = instance->own[HOPPER_PREFETCH];
-    return reason;
-}
-
 bool hopper_has_plain_output(const struct instance *instance, const struct product *product)
 {
     const struct signature *signature = &instance->signature;
@@ -285,12 +276,14 @@ static bool strides_fit(const struct side *side)
     return larger(side->ld, larger(side->stride, side->image)) < INT64_C(1) << 38;
 }
 
-static const char *check_plan(const struct instance *instance, const struct task *task,
-                              struct plan *plan)
+static const char *make_plan(const struct instance *instance, const struct task *task,
+                             struct plan *plan)
 {
-    const char *reason = make_plan(instance, task, plan);
+    struct tiling tiling = hopper_tiling(instance, task->target->architecture);
+    const char *reason = plan_make(instance, task, &tiling, plan);
     if (reason)
         return reason;
+    plan->schedule.prefetch = instance->own[HOPPER_PREFETCH];
     const struct product *product = &plan->product;
     int vector = VECTOR_BYTES / stored_bytes(instance->signature.type);
     if (product->any_empty_k)
@@ -306,32 +299,6 @@ static const char *check_plan(const struct instance *instance, const struct task
     return NULL;
 }
 
-static const char *rejection(const struct instance *instance, const struct task *task)
-{
-    struct plan plan;
-    return check_plan(instance, task, &plan);
-}
-
-static double time_us(const struct instance *instance, const struct task *task)
-{
-    struct plan plan;
-    return check_plan(instance, task, &plan) ? INFINITY : hopper_time_us(instance, task, &plan);
-}
-
-static struct launch_needs needs(const struct instance *instance, const struct task *task)
-{
-    struct plan plan;
-    make_plan(instance, task, &plan);
-    return (struct launch_needs){plan.workspace_bytes, plan.product.pieces};
-}
-
-static cktune_status launch_call(const struct call *call)
-{
-    struct plan plan;
-    make_plan(call->instance, &call->task, &plan);
-    return plan.items > 0 ? hopper_launch(call, &plan) : CKTUNE_OK;
-}
-
 const struct family hopper_family = {
     .name = "hopper",
     .launch_version = 1,
@@ -341,8 +308,5 @@ const struct family hopper_family = {
     .traits = traits,
     .alignment_bytes = alignment_bytes,
     .source = source,
-    .rejection = rejection,
-    .time_us = time_us,
-    .needs = needs,
-    .launch = launch_call,
+    TILED_FAMILY(.plan = make_plan, .time_us = hopper_time_us, .launch = hopper_launch),
 };

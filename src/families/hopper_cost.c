@@ -4,8 +4,7 @@
 #include "src/numbers.h"
 #include "src/tiled/cost.h"
 
-/* TMA's work on one operand in a step. It is slow on a line that straddles the cache's, and on one
- * that it must fill with zeros, in part or whole. */
+/* TMA's work on one operand in a step. */
 struct copies {
     double lines, cycles;
 };
@@ -19,6 +18,8 @@ static double empty_boxes(int64_t extent, int64_t rows, int line, const struct d
     return (double)empty / (double)(boxes * (demand->turns > 1 ? tiles : 1));
 }
 
+/* TMA is slow on a line that straddles the cache's, and on one that it must fill with zeros, in
+ * part or whole. */
 static struct copies copies_of(const struct instance *instance, const struct hopper_layout *layout,
                                const struct costs *costs, const struct estimate *estimate, int side)
 {
@@ -79,8 +80,6 @@ double hopper_time_us(const struct instance *instance, const struct task *task,
 {
     enum { SHARED_BYTES_PER_CYCLE = 128 };
     const struct costs *costs = task->target->architecture->costs;
-    if (plan->items == 0)
-        return costs->launch_us;
     const struct hopper_layout layout = hopper_layout(instance);
     const struct estimate estimate = estimate_begin(instance, task, plan);
     const struct demand *demand = &estimate.demand;

@@ -46,8 +46,7 @@ static void offer_reuses(const struct instance *so_far, const struct task *task,
     enum { NARROW = 320 };
     struct product product = product_of(so_far, task);
     offer(out, 1);
-    if (so_far->signature.rank && so_far->specialization == CONV_DEFAULT && !so_far->fold &&
-        smaller(product.m, product.n) <= NARROW)
+    if (gathers_taps(so_far) && smaller(product.m, product.n) <= NARROW)
         offer(out, reusable_taps(task->problem));
 }
 

@@ -165,7 +165,7 @@ static const char *loop_flaw(const struct instance *instance, const struct layou
         return "interwave is for v1, v2, and v4 with direct loads on 8 waves: the others read "
                "ahead within each wave";
     bool weight = instance->signature.operation == CKTUNE_CONV_BWD_WEIGHT;
-    if ((instance->masks || instance->strip) && !can_be_steady(instance))
+    if ((instance->masks || instance->strip) && !gathers_taps(instance))
         return "masks and strips are for conv=default, with no fold";
     if (weight ? instance->masks : instance->strip)
         return "backward-weight has strips, and the other directions have masks";
@@ -275,13 +275,7 @@ static const char *make_plan(const struct instance *instance, const struct task 
                              struct plan *plan)
 {
     struct tiling tiling = portable_tiling(instance, task->target->architecture);
-    return plan_make(instance, task, &tiling, plan);
-}
-
-static const char *check_plan(const struct instance *instance, const struct task *task,
-                              struct plan *plan)
-{
-    const char *reason = make_plan(instance, task, plan);
+    const char *reason = plan_make(instance, task, &tiling, plan);
     if (reason)
         return reason;
     int32_t unpadded = plan->product.ragged & ~instance->padding;
@@ -298,12 +292,6 @@ static const char *check_plan(const struct instance *instance, const struct task
     if (plan->product.wide && !instance->own[PORTABLE_WIDE])
         return "its byte offsets need 64 bits";
     return NULL;
-}
-
-static const char *rejection(const struct instance *instance, const struct task *task)
-{
-    struct plan plan;
-    return check_plan(instance, task, &plan);
 }
 
 /* The cycles of a step that each pipeline leaves uncovered, as a share of its accesses. */
@@ -361,15 +349,12 @@ static int load_checks(const struct instance *instance, const struct demand *dem
     return checks + (instance->masks ? 3 : side ? 16 : 8);
 }
 
-static double time_us(const struct instance *instance, const struct task *task)
+static double time_us(const struct instance *instance, const struct task *task,
+                      const struct plan *planned)
 {
     const struct architecture *architecture = task->target->architecture;
     struct layout layout = layout_of(instance, architecture);
-    struct plan plan;
-    if (check_plan(instance, task, &plan))
-        return INFINITY;
-    if (plan.items == 0)
-        return architecture->costs->launch_us;
+    struct plan plan = *planned;
     if (task->registers > 0)
         plan.tiling.resident = resident_blocks(architecture, layout.threads,
                                                plan.tiling.shared_bytes, task->registers);
@@ -408,20 +393,6 @@ static double time_us(const struct instance *instance, const struct task *task)
     return estimate_us * (tight && !task->registers ? 1.1 : 1);
 }
 
-static struct launch_needs needs(const struct instance *instance, const struct task *task)
-{
-    struct plan plan;
-    make_plan(instance, task, &plan);
-    return (struct launch_needs){plan.workspace_bytes, plan.product.pieces};
-}
-
-static cktune_status launch_call(const struct call *call)
-{
-    struct plan plan;
-    make_plan(call->instance, &call->task, &plan);
-    return tiled_launch_plain(call, &plan);
-}
-
 const struct family portable_family = {
     .name = "portable",
     .launch_version = 1,
@@ -430,8 +401,5 @@ const struct family portable_family = {
     .traits = traits,
     .alignment_bytes = alignment_bytes,
     .source = source,
-    .rejection = rejection,
-    .time_us = time_us,
-    .needs = needs,
-    .launch = launch_call,
+    TILED_FAMILY(.plan = make_plan, .time_us = time_us, .launch = tiled_launch_plain),
 };

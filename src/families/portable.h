@@ -14,12 +14,6 @@ enum {
     PORTABLE_WIDE /* whether offsets have 64 bits */
 };
 
-/* Whether it may have masks or strips. */
-static inline bool can_be_steady(const struct instance *instance)
-{
-    return instance->signature.rank && instance->specialization == CONV_DEFAULT && !instance->fold;
-}
-
 extern const struct parameter portable_parameters[];
 
 /* Whether the instance's operands and vectors allow loads direct to shared memory. */

@@ -87,7 +87,7 @@ static void offer_tiles(const struct instance *so_far, const struct task *task, 
 static void offer_masks(const struct instance *so_far, const struct task *task, struct offers *out)
 {
     struct instance masked = *so_far;
-    masked.masks = can_be_steady(so_far) && so_far->signature.operation != CKTUNE_CONV_BWD_WEIGHT;
+    masked.masks = gathers_taps(so_far) && so_far->signature.operation != CKTUNE_CONV_BWD_WEIGHT;
     struct product product = product_so_far(&masked, task, so_far->tile);
     offer(out, masked.masks && product.taps <= 32 && !product.wide);
 }
@@ -117,7 +117,7 @@ static void offer_strips(const struct instance *so_far, const struct task *task,
     struct instance trial = *so_far;
     double plain_steps = product_so_far(so_far, task, so_far->tile).steps;
     struct strip_choice best = {0, 1.5 * plain_steps};
-    bool possible = can_be_steady(so_far) && so_far->signature.operation == CKTUNE_CONV_BWD_WEIGHT;
+    bool possible = gathers_taps(so_far) && so_far->signature.operation == CKTUNE_CONV_BWD_WEIGHT;
     for (trial.strip = 1; possible && trial.strip <= shape_k(so_far->tile); trial.strip *= 2) {
         double steps = best_strip_rows(trial, task).steps;
         if (steps <= best.steps)

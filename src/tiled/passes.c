@@ -87,8 +87,6 @@ cktune_status tiled_launch(const struct call *call, const struct plan *plan,
 
 cktune_status tiled_launch_plain(const struct call *call, const struct plan *plan)
 {
-    if (plan->items == 0)
-        return CKTUNE_OK;
     union tiled_arguments arguments;
     size_t bytes = tiled_arguments(call, plan, &arguments);
     return tiled_launch(call, plan, &arguments, bytes, &arguments, bytes);

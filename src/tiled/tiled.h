@@ -75,6 +75,12 @@ static inline struct majors tiled_majors(const struct instance *instance, bool r
                            signature_layout(signature, 2) == CKTUNE_ROW_MAJOR};
 }
 
+/* Whether it is a convolution that gathers tap by tap, as masks, strips and reuse need. */
+static inline bool gathers_taps(const struct instance *instance)
+{
+    return instance->signature.rank && instance->specialization == CONV_DEFAULT && !instance->fold;
+}
+
 void product_make(const struct instance *instance, const cktune_problem *problem,
                   const struct tiling *tiling, struct product *out);
 
@@ -146,6 +152,28 @@ const char *tiled_flaw(const struct instance *instance);
 /* Adds the frame's macros, and includes the architecture, the operation and `kernel`. */
 void tiled_source(const struct instance *instance, const struct architecture *architecture,
                   const struct tiling *tiling, const char *kernel, struct text *text);
+
+struct tiled_family {
+    /* As plan_make(), with the family's own tiling and rejections. */
+    const char *(*plan)(const struct instance *, const struct task *, struct plan *);
+
+    /* These get a good plan that has work. */
+    double (*time_us)(const struct instance *, const struct task *, const struct plan *);
+    cktune_status (*launch)(const struct call *, const struct plan *);
+};
+
+const char *tiled_rejection(const struct instance *instance, const struct task *task);
+double tiled_time_us(const struct instance *instance, const struct task *task);
+struct launch_needs tiled_needs(const struct instance *instance, const struct task *task);
+cktune_status tiled_launch_call(const struct call *call);
+
+/* The last fields of its `struct family`, from those of a `struct tiled_family`. */
+#define TILED_FAMILY(...)                                                         \
+    .rejection = tiled_rejection, .time_us = tiled_time_us, .needs = tiled_needs, \
+    .launch = tiled_launch_call, .tiled = &(const struct tiled_family)            \
+    {                                                                             \
+        __VA_ARGS__                                                               \
+    }
 
 /* ---- Launch ---- */
 
