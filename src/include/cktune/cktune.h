@@ -254,6 +254,8 @@ typedef enum cktune_match {
 
 typedef enum cktune_basis { CKTUNE_ESTIMATED = 0, CKTUNE_MEASURED = 1 } cktune_basis;
 
+/* A kernel whose code has changed since it was verified, by `cktune db rebuild` or `db import`, has
+ * the lower grade too. */
 typedef enum cktune_verified { CKTUNE_EMULATED = 0, CKTUNE_ON_DEVICE = 1 } cktune_verified;
 
 typedef enum cktune_determinism {
