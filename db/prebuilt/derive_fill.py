@@ -5,7 +5,7 @@ lookup serve sizes that nobody tuned."""
 import itertools
 from collections.abc import Iterator, Sequence
 
-from derive_list import Row, convolutions, gemm, print_rows
+from derive_list import Layer, Row, convolutions, gemm, print_rows
 
 MOST_FLOPS = 6e11
 MOST_ELEMENTS = 2e8
@@ -59,8 +59,25 @@ def narrow_products() -> Iterator[Row]:
             yield gemm("fill", m, size(columns, 64, 16384, 2) + 1, size(depth, 96, 2048, 8))
 
 
-def layers(taps: Sequence[int], most_channels: int) -> Iterator[Row]:
-    """A point gives one direction, so that three times as many shapes are seen."""
+def small_products() -> Iterator[Row]:
+    """Those of a few microseconds, where a tile that fits matters most."""
+    for rows, columns, depth, kind, *_ in points(2):
+        m, n = size(rows, 40, 1024, 1), size(columns, 64, 4096, 64)
+        yield gemm("fill", m, n + (kind < 0.14), size(depth, 128, 2048, 128))
+
+
+def laid_out(row: Row, taps: int, across: bool) -> Row:
+    """With its filter as one row or as one column."""
+    order = 1 if across else -1
+    return row | {
+        "filter": "x".join(map(str, (1, taps)[::order])),
+        "pad": "x".join(map(str, (0, taps // 2)[::order])),
+    }
+
+
+def layers(taps: Sequence[int], most_channels: int, shift: int) -> Iterator[Row]:
+    """A point gives one direction, by its turn. The turn also decides which third of the range its
+    input channels lie in, so it takes all three shifts to cover a direction."""
     for turn, (area, ins, outs, images, shape, step) in enumerate(points(taps[0])):
         batch = pick(images, (1, 8, 32, 64, 64, 128, 128, 128, 256, 256, 256))
         side = pick(area, (4, 7, 7, 8, 10, 14, 14, 17, 20, 28, 28, 36, 56, 56, 75, 112))
@@ -74,12 +91,49 @@ def layers(taps: Sequence[int], most_channels: int) -> Iterator[Row]:
             2 * pixels * inputs * outputs * layer[3] ** 2 <= MOST_FLOPS / 2
             and pixels * max(inputs, outputs) <= MOST_ELEMENTS
         ):
-            row = list(convolutions("fill", batch, [layer]))[turn % 3]
-            if layer[3] == 7:  # as a row or as a column
-                row |= (
-                    {"filter": "1x7", "pad": "0x3"} if turn % 2 else {"filter": "7x1", "pad": "3x0"}
-                )
-            yield row
+            row = list(convolutions("fill", batch, [layer]))[(turn + shift) % 3]
+            yield laid_out(row, 7, turn % 2 == 1) if layer[3] == 7 else row
+
+
+def one_direction(share: float, batch: int, layer: Layer) -> Row:
+    return list(convolutions("fill", batch, [layer]))[int(3 * share)]
+
+
+def narrow_layers() -> Iterator[Row]:
+    """Few channels on large images, where the taps share their input."""
+    for area, ins, outs, shape, direction, axis in points(1):
+        side, taps = size(area, 17, 150, 1), pick(shape, (3, 3, 3, 5, 5, 7, 7))
+        most = min(256, 7680 // side)
+        layer = (size(ins, 24, most, 16), size(outs, 24, most, 32), side, taps, 1)
+        row = one_direction(direction, 64, layer)
+        yield laid_out(row, 7, axis < 0.5) if taps == 7 else row
+
+
+def strided_layers() -> Iterator[Row]:
+    for area, ins, outs, images, direction, _ in points(1):
+        side = size(area, 10, 112, 1)
+        most = min(768, 14336 // side)
+        layer = (size(ins, most // 4, most, 32), size(outs, most // 3, most, 32), side, 3, 2)
+        yield one_direction(direction, pick(images, (32, 64, 128, 256)), layer)
+
+
+def heads() -> Iterator[Row]:
+    """A detector's count of outputs is seldom a multiple of 8."""
+    for outs, area, ins, rest, direction, shape in points(1):
+        outputs = size(outs, 48, 640, 8) + pick(rest, (4, 2, 4, 6, 4, 2, 7))
+        taps = 1 if shape > 0.85 else 3
+        layer = (size(ins, 128, 768, 128), outputs, size(area, 4, 40, 1), taps, 1)
+        yield one_direction(direction, 96, layer)
+
+
+def single_images() -> Iterator[Row]:
+    """Inference, so only forward."""
+    for stem in ((3, 64, 96, 11, 4), (3, 64, 240, 11, 4), (3, 64, 240, 7, 2), (3, 32, 240, 3, 2)):
+        yield next(convolutions("fill", 1, [stem]))
+    for area, ins, outs, shape, *_ in points(1):
+        inputs, outputs = (size(share, 64, 512, 64) for share in (ins, outs))
+        layer = (inputs, outputs, size(area, 3, 64, 1), pick(shape, (1, 3, 3, 3, 5)), 1)
+        yield next(convolutions("fill", 1, [layer]))
 
 
 def special_layers() -> Iterator[Row]:
@@ -106,11 +160,22 @@ def special_layers() -> Iterator[Row]:
 def main() -> None:
     parts = (
         itertools.islice(products(1, 64), 70),
-        itertools.islice(products(64, 1024), 170),
+        itertools.islice(products(64, 1024), 230),
         itertools.islice(products(1024, 32768), 170),
-        itertools.islice(layers([1], 2048), 310),
-        itertools.islice(layers([3, 3, 3, 3, 3, 5, 7, 7], 768), 260),
+        *(
+            itertools.islice(layers(taps, most_channels, shift), count)
+            for taps, most_channels, counts in (
+                ([1], 2048, (310, 66, 66)),
+                ([3, 3, 3, 3, 3, 5, 7, 7], 768, (260, 66, 66)),
+            )
+            for shift, count in enumerate(counts)
+        ),
         itertools.islice(narrow_products(), 32),
+        itertools.islice(small_products(), 48),
+        itertools.islice(narrow_layers(), 56),
+        itertools.islice(strided_layers(), 30),
+        itertools.islice(heads(), 36),
+        itertools.islice(single_images(), 28),
         special_layers(),
     )
     print_rows(itertools.chain(*parts))
