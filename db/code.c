@@ -7,7 +7,7 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-enum { COMPRESSION_LEVEL = 12, LARGEST_CODE = 256 << 20 };
+enum { COMPRESSION_LEVEL = 16, LARGEST_CODE = 256 << 20 };
 
 static int64_t checksum(const char *architecture, const struct db_kernel *kernel, const void *frame,
                         size_t bytes)
