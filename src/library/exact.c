@@ -15,13 +15,13 @@ static cktune_status weigh_record(void *context, const struct db_record *record)
     struct reading *reading = context;
     const struct request *request = reading->request;
     struct answer *answer = reading->answer;
-    reading->has_winner |= record->winner;
+    int32_t verified = record->old ? CKTUNE_EMULATED : record->verified;
+    reading->has_winner |= record->winner && verified >= request->constraints.least_verified;
     if ((record->general && !record->won) || (answer->offer && record->time_us >= answer->time_us))
         return CKTUNE_OK;
 
     struct offer *offer;
     TRY(shelf_record_offer(reading->shelf, record, &offer));
-    int32_t verified = record->old ? CKTUNE_EMULATED : record->verified;
     if (offer &&
         !instance_rejection(&offer->instance, &request->problem, &request->binding->target) &&
         request_allows(request, &offer->instance, verified))
@@ -30,7 +30,8 @@ static cktune_status weigh_record(void *context, const struct db_record *record)
     return CKTUNE_OK;
 }
 
-/* Without a winner the problem's tuning was cut short, and its records are mere neighbours. */
+/* Without a winner the problem's tuning was cut short, and its records are mere neighbours. So they
+ * are if the winner is too old for the request: those that are not may be far behind it. */
 static cktune_status read_source(const struct request *request, const struct source *source,
                                  const struct db_problem *problem, struct answer *answer)
 {

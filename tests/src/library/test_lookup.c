@@ -164,6 +164,25 @@ static void neither_an_emulated_nor_an_old_kernel_counts_as_verified_on_a_device
     }
 }
 
+static void an_old_winner_gives_way_to_another_cards_before_its_own_runner_up(void **state)
+{
+    (void)state;
+    cktune_problem problem = gemm_of(511, 1024, 2048);
+    struct instance old = candidate_of(&problem, ANY_NEEDS, 0);
+    struct instance slow = candidate_of(&problem, ANY_NEEDS, 20);
+    struct instance other = candidate_of(&problem, ANY_NEEDS, 40);
+    make_database("cards.db", NULL, 0);
+    stock("cards.db", &(struct stock){problem, old, .time_us = 1, .model = "card", .old = true});
+    stock("cards.db",
+          &(struct stock){problem, slow, .time_us = 9, .model = "card", .runner_up = true});
+    stock("cards.db", &(struct stock){problem, other, .time_us = 2, .model = "other"});
+    struct client client = client_open("cards.db", 0, "card");
+    assert_served(&client, problem, NULL, CKTUNE_MATCH_EXACT, &old);
+    assert_served(&client, problem, LIMITS(.least_verified = CKTUNE_ON_DEVICE), CKTUNE_MATCH_EXACT,
+                  &other);
+    client_close(&client);
+}
+
 static void a_kernel_that_cannot_be_used_is_passed_over(void **state)
 {
     (void)state;
@@ -274,6 +293,7 @@ int main(void)
         cmocka_unit_test(the_best_record_that_fits_the_workspace_is_served),
         cmocka_unit_test(the_best_deterministic_record_is_served_on_request),
         cmocka_unit_test(neither_an_emulated_nor_an_old_kernel_counts_as_verified_on_a_device),
+        cmocka_unit_test(an_old_winner_gives_way_to_another_cards_before_its_own_runner_up),
         cmocka_unit_test(a_kernel_that_cannot_be_used_is_passed_over),
         cmocka_unit_test(a_withdrawal_names_kernels_by_whole_fields_up_to_a_version),
         cmocka_unit_test(a_wrong_call_is_an_error_with_a_message),
