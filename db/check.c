@@ -20,8 +20,7 @@ static const char *const checks[] = {
     "GROUP BY target, problem HAVING sum(winner) <> 1 OR sum(winner AND won) <> 1",
 
     "SELECT 'a record does not agree with its kernel' FROM records r "
-    "JOIN kernels k ON k.id = r.kernel JOIN runs u ON u.id = r.run "
-    "JOIN targets t ON t.id = r.target WHERE (r.old AND k.build = u.build) OR k.arch <> t.arch",
+    "JOIN kernels k ON k.id = r.kernel JOIN targets t ON t.id = r.target WHERE k.arch <> t.arch",
 };
 
 static cktune_status report_fault(struct db *db, sqlite3_stmt *row, void *context)

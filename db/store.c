@@ -107,7 +107,7 @@ static cktune_status write_references(struct db *db, const struct db_record *rec
     struct db_kernel kernel = record->kernel;
     int64_t build = db_build(&record->run);
     kernel.build = kernel.build ? kernel.build : build;
-    out->old = kernel.build != build && !record->same_code;
+    out->old = record->old || (kernel.build != build && !record->same_code);
     TRY(kernel_row(db, target->architecture, &kernel, &out->kernel));
     if (kernel.code)
         TRY(code_write(db, target->architecture, &kernel, out->kernel));

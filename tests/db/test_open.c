@@ -89,7 +89,7 @@ static void a_check_finds_broken_marks_and_references(void **state)
         {"DELETE FROM problems", "refers to a missing row of problems"},
         {"DELETE FROM code_objects", "cannot be served"},
         {"UPDATE records SET winner = 0", "no single winner"},
-        {"UPDATE records SET old = 1", "does not agree with its kernel"},
+        {"UPDATE targets SET arch = 'gfx942'", "does not agree with its kernel"},
         {"UPDATE records SET time_us = 2", "does not agree with the records"},
         {"DELETE FROM districts", "does not agree with the records"},
     };

@@ -50,7 +50,9 @@ static cktune_status store(struct import *import, struct entry *entry)
     if (entry->forged) {
         record->kernel = entry->forged->kernel;
         record->same_code = entry->code_digest == db_code_digest(&record->kernel);
-        import->old += !record->same_code && record->kernel.build != db_build(&record->run);
+        record->old |= entry->code_digest ? !record->same_code
+                                          : record->kernel.build != db_build(&record->run);
+        import->old += record->old;
     }
     TRY(stored_problem(&entry->problem, &record->problem));
     cktune_status status = db_merge_record(import->db, record);

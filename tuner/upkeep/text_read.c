@@ -72,6 +72,7 @@ static cktune_status read_marks(char *text, struct db_record *record)
     record->won = marked[MARK_WINNER] || marked[MARK_WON];
     record->general = marked[MARK_GENERAL];
     record->kernel.stored = marked[MARK_CODE];
+    record->old = marked[MARK_OLD];
     if ((record->won || record->general) &&
         (!record->kernel.stored || record->failure || record->verified == DB_UNVERIFIED))
         return wrong("a record that is served must be verified, and have the mark \"code\"");

@@ -1,6 +1,7 @@
 /* Writes a database's runs and records as text. */
 #include "db/upkeep.h"
 #include "src/library/map.h"
+#include "tuner/output/notice.h"
 #include "tuner/upkeep/text.h"
 #include "tuner/upkeep/text_fields.h"
 
@@ -61,7 +62,8 @@ struct writer {
     struct map digests; /* as text, by the kernel's id */
 };
 
-/* Empty for an old record: the code that it ran is gone. */
+/* Empty for an old record, as the code that it ran is gone, and for damaged code, so that export
+ * and import can mend a database. */
 static cktune_status find_digest(struct writer *writer, const struct db_record *record,
                                  const char **out)
 {
@@ -69,11 +71,17 @@ static cktune_status find_digest(struct writer *writer, const struct db_record *
     *out = record->kernel.stored && !record->old ? map_get(&writer->digests, id) : "";
     if (*out)
         return CKTUNE_OK;
-    TRY(db_read_code_digest(writer->db, record->target.architecture, &record->kernel, &digest));
-    char *text = NULL;
-    if (asprintf(&text, "%016" PRIx64, digest) < 0)
+    char *text = calloc(1, NAME_BYTES);
+    if (!text)
         return out_of_memory();
-    cktune_status status = map_add(&writer->digests, id, text);
+    cktune_status status =
+        db_read_code_digest(writer->db, record->target.architecture, &record->kernel, &digest);
+    if (status == CKTUNE_OK)
+        (void)snprintf(text, NAME_BYTES, "%016" PRIx64, digest);
+    else if (status == CKTUNE_ERROR_DATABASE)
+        notice("%s; its records get no hash of code", cktune_message());
+    if (status == CKTUNE_OK || status == CKTUNE_ERROR_DATABASE)
+        status = map_add(&writer->digests, id, text);
     if (status == CKTUNE_OK)
         *out = text;
     else

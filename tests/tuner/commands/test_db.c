@@ -92,6 +92,7 @@ static void check_finds_an_altered_kernel_and_merge_takes_none_of_it(void **stat
     assert_run("cktune db check small.db && cp small.db altered.db", 0, "ok", "");
     assert_query("altered.db", "UPDATE code_objects SET code = code || 'x' WHERE kernel = 2", "");
     assert_run("cktune db check altered.db", 1, "", "wrong checksum");
+    assert_run("cktune db export altered.db", 0, "code\t-\t", "wrong checksum");
     assert_run("cktune db merge spoiled.db measured.db altered.db", 2, "", "wrong checksum");
     assert_run("ls spoiled*", 2, "", "");
 }
@@ -161,6 +162,22 @@ static void a_record_of_another_source_is_not_old_while_its_code_is_the_same(voi
     assert_run(LOOKUP " --db same-packed.db", 1, "measured,device,1,exact", "");
     assert_run("sed 's/,code\\t./,code\\tx/' same.txt | cktune db import bad.db -", 2, "",
                "is no hash of code");
+}
+
+static void a_record_of_this_source_is_old_if_it_ran_other_code(void **state)
+{
+    (void)state;
+    assert_run("printf 'dtype,m,n,k\\nbf16,16,64,64\\n' |"
+               "cktune --arch gfx950 --problems - --db fresh.db >&2 &&"
+               "cktune db export fresh.db >fresh.txt &&"
+               "cktune db import kept.db fresh.txt 2>&1 | wc -l",
+               0, "1\n", "");
+    assert_run("sed -E 's/(winner,code\t)[0-9a-f]{16}/\\10123456789abcdef/' fresh.txt |"
+               "cktune db import other.db - && cktune db check other.db",
+               0, "other.db: ok", "1 records are old");
+    assert_run("cktune db export other.db | cktune db import still.db -", 0, "",
+               "1 records are old");
+    assert_query("still.db", "SELECT old FROM records WHERE winner", "1\n");
 }
 
 static void import_leaves_out_what_this_version_cannot_serve(void **state)
@@ -250,6 +267,7 @@ int main(void)
         cmocka_unit_test(exported_text_is_sorted_with_a_line_for_each_record),
         cmocka_unit_test(import_compiles_and_marks_records_of_another_source_as_old),
         cmocka_unit_test(a_record_of_another_source_is_not_old_while_its_code_is_the_same),
+        cmocka_unit_test(a_record_of_this_source_is_old_if_it_ran_other_code),
         cmocka_unit_test(import_leaves_out_what_this_version_cannot_serve),
         cmocka_unit_test(info_names_older_records_and_rebuild_marks_them_as_old),
         cmocka_unit_test(a_packed_database_is_read_only_and_serves_the_same),
