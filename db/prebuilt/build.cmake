@@ -1,5 +1,8 @@
-# Imports TEXTS with PROGRAM and packs them into OUTPUT. A machine that lacks the architecture's
-# compiler gets a warning and no database, so that it can still build the others.
+# Imports TEXTS with PROGRAM and packs them into OUTPUT, in under MOST_BYTES. A machine that lacks
+# the architecture's compiler gets a warning and no database, so that it can still build the others.
+if(NOT MOST_BYTES)
+  set(MOST_BYTES 20000000)
+endif()
 get_filename_component(whole ${OUTPUT} NAME)
 get_filename_component(folder ${OUTPUT} DIRECTORY)
 file(REMOVE ${whole} ${OUTPUT})
@@ -14,4 +17,16 @@ foreach(text ${TEXTS})
   endif()
 endforeach()
 file(MAKE_DIRECTORY ${folder})
-execute_process(COMMAND ${PROGRAM} db pack ${whole} ${OUTPUT} COMMAND_ERROR_IS_FATAL ANY)
+
+# Each round leaves out the least useful kernels, in proportion to the excess.
+while(1)
+  execute_process(COMMAND ${PROGRAM} db pack ${whole} ${OUTPUT} ${limit}
+    OUTPUT_VARIABLE summary ECHO_OUTPUT_VARIABLE COMMAND_ERROR_IS_FATAL ANY)
+  file(SIZE ${OUTPUT} bytes)
+  if(bytes LESS MOST_BYTES)
+    break()
+  endif()
+  string(REGEX MATCH "([0-9]+) of [0-9]+ kernels" summary "${summary}")
+  math(EXPR kernels "${CMAKE_MATCH_1} * ${MOST_BYTES} / ${bytes} * 99 / 100")
+  set(limit --max-kernels ${kernels})
+endwhile()
