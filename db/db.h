@@ -73,9 +73,7 @@ struct db_record {
      * former best. In reading, it is set only if the filter asks about searches. */
     const char *search;
 
-    /* Old: its kernel has other code than its run had, so it was not verified as it is now. With
-     * neither mark, it is stored as old if the kernel names another build than the run. */
-    bool old, same_code;
+    bool old; /* its kernel has other code than its run had, so it was not verified as it is now */
 
     /* Set in reading. A merge leaves each input's winner `won`, and the best of them `winner`. */
     bool won;

@@ -73,7 +73,7 @@ int64_t db_run_digest(const struct db_run *run)
 /* The rows that a record refers to. */
 struct references {
     int64_t target, problem, instance, kernel, run;
-    bool old, has_code;
+    bool has_code;
 };
 
 static cktune_status run_row(struct db *db, const struct db_run *run, int64_t *id)
@@ -105,9 +105,7 @@ static cktune_status write_references(struct db *db, const struct db_record *rec
     TRY(run_row(db, &record->run, &out->run));
 
     struct db_kernel kernel = record->kernel;
-    int64_t build = db_build(&record->run);
-    kernel.build = kernel.build ? kernel.build : build;
-    out->old = record->old || (kernel.build != build && !record->same_code);
+    kernel.build = kernel.build ? kernel.build : db_build(&record->run);
     TRY(kernel_row(db, target->architecture, &kernel, &out->kernel));
     if (kernel.code)
         TRY(code_write(db, target->architecture, &kernel, out->kernel));
@@ -141,7 +139,7 @@ static cktune_status tidy(const struct db_record *given, bool won, struct db_rec
                                      given->failure[0] ? given->failure : "failed",
                                      .basis = given->basis,
                                      .verified = DB_UNVERIFIED,
-                                     .same_code = given->same_code};
+                                     .old = given->old};
     if (!is_time(record->time_us) || !is_time(record->spread_us) || !is_time(record->estimate_us))
         return failure(CKTUNE_ERROR_ARGUMENT, "the record of %s for \"%s\" has no valid time",
                        record->instance, record->problem.key);
@@ -181,7 +179,7 @@ static cktune_status write_record(struct db *db, const struct db_record *given, 
         INTEGER(rows.target), INTEGER(record.problem.kind), INTEGER(record.problem.place),
         INTEGER(rows.problem), INTEGER(rows.instance), INTEGER(record.won), INTEGER(record.general),
         INTEGER(rows.kernel), REAL(record.time_us), REAL(record.estimate_us),
-        INTEGER(record.verified), INTEGER(rows.old), INTEGER(record.basis == CKTUNE_MEASURED),
+        INTEGER(record.verified), INTEGER(record.old), INTEGER(record.basis == CKTUNE_MEASURED),
         REAL(record.spread_us), INTEGER(record.workspace_bytes), INTEGER(record.deterministic),
         INTEGER(rows.run), TEXT(record.failure), INTEGER(servable));
     int changes = sqlite3_total_changes(db->sqlite);

@@ -91,7 +91,6 @@ static void read_result(struct cursor *cursor, struct db_record *record)
     record->general = next_integer(cursor);
     record->won = next_integer(cursor);
     record->old = next_integer(cursor);
-    record->same_code = !record->old;
 }
 
 struct walk {

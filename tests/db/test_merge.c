@@ -28,7 +28,7 @@ static struct db_record random_record(struct random *random)
         make_measured(&record, "card");
     record.run.started = names[random_below(random, 3)];
     record.run.source = names[random_below(random, 2)];
-    record.kernel.build = random_below(random, 4) == 0;
+    record.kernel.build = record.old = random_below(random, 4) == 0;
     record.spread_us = random_below(random, 2);
     switch (random_below(random, 7)) {
     case 0:
@@ -100,7 +100,7 @@ static void the_better_winner_wins(void **state)
             struct db_record record = plain_winner("p", side.instance, side.time_us);
             make_measured(&record, "card");
             record.verified = !side.emulated;
-            record.kernel.build = side.old;
+            record.kernel.build = record.old = side.old;
             record.failure = side.failed ? "crashed" : NULL;
             make_database(worse ? "A" : "B", &record, 1);
         }

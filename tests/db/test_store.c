@@ -163,7 +163,6 @@ static void a_replaced_kernel_makes_its_records_old_unless_the_code_is_the_same(
     struct db_record record = plain_winner("p", "a", 1);
     make_measured(&record, "card");
     record.kernel = (struct db_kernel){"a", 1, 76, "a", 1};
-    record.same_code = true;
     make_database("old.db", &record, 1);
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
         struct db *db = open_scratch("old.db", DB_WRITE);

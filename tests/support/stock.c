@@ -23,7 +23,7 @@ void stock(const char *name, const struct stock *item)
     assert_ok(stored_problem(&problem, &record.problem));
     stored_instance(&item->instance, &problem, &target, &names, &record);
     record.time_us = item->time_us > 0 ? item->time_us : record.estimate_us;
-    record.kernel.build = item->old;
+    record.kernel.build = record.old = item->old;
     record.kernel.code = item->code ? item->code : names.kernel;
     record.kernel.code_bytes = item->code ? item->code_bytes : strlen(names.kernel);
 

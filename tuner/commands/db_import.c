@@ -49,8 +49,7 @@ static cktune_status store(struct import *import, struct entry *entry)
         record->estimate_us = record->time_us;
     if (entry->forged) {
         record->kernel = entry->forged->kernel;
-        record->same_code = entry->code_digest == db_code_digest(&record->kernel);
-        record->old |= entry->code_digest ? !record->same_code
+        record->old |= entry->code_digest ? entry->code_digest != db_code_digest(&record->kernel)
                                           : record->kernel.build != db_build(&record->run);
         import->old += record->old;
     }

@@ -39,8 +39,7 @@ static struct db_record *batch_add(struct batch *batch, const struct attempt *at
                                  .time_us = time_us,
                                  .spread_us = spread_us,
                                  .basis = tuning->basis,
-                                 .verified = how_verified(tuning),
-                                 .same_code = true};
+                                 .verified = how_verified(tuning)};
     stored_instance(instance, attempt->problem, tuning->target, &batch->names[batch->count++],
                     record);
     return record;
