@@ -24,6 +24,7 @@ CHANGES = [
     ("llama", {"attention_bias": True, "mlp_bias": True, "head_dim": 48}),
     ("llama", {"num_key_value_heads": None}),
     ("mistral", {"sliding_window": None}),
+    ("ministral3", {"sliding_window": 64}),
     ("qwen2", WINDOW),
     ("qwen3", WINDOW | {"attention_bias": True}),
     ("gemma", {"head_dim": 64}),
@@ -38,7 +39,10 @@ CHANGES = [
 ]
 CONFIGS = [{"model_type": name} for name in dict(CHANGES)]
 CONFIGS += [{"model_type": name} | SIZES | changes for name, changes in CHANGES]
-CONFIGS += [{"model_type": "gemma3", "text_config": SIZES}]
+WITH_VISION = "gemma3", "qwen2_vl", "qwen2_5_vl", "qwen3_vl", "qwen3_vl_moe"
+CONFIGS += [{"model_type": name, "text_config": {}} for name in WITH_VISION[1:]]
+CONFIGS += [{"model_type": name, "text_config": SIZES} for name in WITH_VISION]
+CONFIGS += [{"model_type": "qwen2_5_vl"} | SIZES | WINDOW]  # as Qwen ships it
 
 FUSED = dict.fromkeys(("q_proj", "k_proj", "v_proj"), "qkv_proj")
 FUSED |= dict.fromkeys(("gate_proj", "up_proj"), "gate_up_proj")
@@ -97,14 +101,20 @@ def attention_layer(module, config):
     return "attention", heads, size, kv_heads, value_size, (window or 1) - 1, *extras
 
 
-def built_layers(config):
+def built_layers(whole):
     import torch
-    from transformers import AutoModelForCausalLM
+    from transformers import AutoModelForCausalLM, AutoModelForImageTextToText
 
+    config = whole.get_text_config()
     with torch.device("meta"):
-        model = AutoModelForCausalLM.from_config(config)
+        if "_vl" in whole.model_type:
+            model = AutoModelForImageTextToText.from_config(whole)
+        else:
+            model = AutoModelForCausalLM.from_config(config)
     found = Counter()
     for name, module in model.named_modules():
+        if ".visual" in name:
+            continue
         found.update(linear_layers(module))
         if name.endswith(".experts"):
             found[expert_layer(module, config)] += 1
@@ -118,7 +128,7 @@ def test_the_layers_are_those_that_transformers_builds(config, tmp_path):
     transformers = pytest.importorskip("transformers")
     (tmp_path / "config.json").write_text(json.dumps(config))
     loaded = transformers.AutoConfig.from_pretrained(tmp_path)
-    expected = built_layers(loaded.get_text_config())
+    expected = built_layers(loaded)
     assert listed_layers(tmp_path) == expected
     loaded.save_pretrained(tmp_path)
     assert listed_layers(tmp_path) == expected

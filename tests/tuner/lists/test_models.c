@@ -103,6 +103,9 @@ static void a_rank_has_its_share_of_each_layer(void **state)
          "epilogue=bias\nname=decode keys=128 sinks=1 calls=18",
          "360 is padded to 384", "op=gemm weight_dtype=fp4"},
         {MODEL("gemma2", ""), ONE, "softcap=1 window=4095 calls=13"},
+        {MODEL("outer", ", 'architectures': ['Outer'], 'text_config': {'model_type': 'inner', "
+                        "'architectures': ['MixtralForCausalLM']}"),
+         ONE, "op=moe experts=8"},
     };
     check_models(cases);
 }
@@ -150,6 +153,8 @@ static void each_method_of_quantization_gives_its_types(void **state)
         {MODEL("qwen2", BLOCKS), ONE, "name=qkv_proj scale=block", NULL, "epilogue=bias"},
         {MODEL("qwen3_moe", QUANTIZED("awq", "")), "--tp 4 " ONE, "intermediate=192 scale=group64"},
         {LLAMA_8B(QUANTIZED("fbgemm_fp8", "")), ONE, "dtype=fp8 scale=row"},
+        {LLAMA_8B(QUANTIZED("modelopt", ", 'quant_algo': 'FP8_PER_CHANNEL_PER_TOKEN'")), ONE,
+         "dtype=fp8 scale=row"},
         {LLAMA_8B(QUANTIZED("awq", ", 'bits': 4, 'group_size': 64, 'zero_point': true")), ONE,
          PACKED "weight_dtype=int4 scale=group64 zero_points=1"},
         {LLAMA_8B(QUANTIZED("gptq", ", 'bits': 4, 'group_size': 128, 'sym': true")), ONE,
@@ -247,6 +252,8 @@ static void a_part_that_cannot_be_served_is_named(void **state)
         {MODEL("mixtral", ", 'hidden_act': 'tanh'"), ONE, "name=router", "activation is tanh"},
         {LLAMA_8B(QUANTIZED("bitsandbytes", "")), ONE, "name=lm_head\nname=decode",
          "no kernels for the quant_method \"bitsandbytes\"", "name=qkv_proj"},
+        {LLAMA_8B(QUANTIZED("modelopt", ", 'quant_algo': 'NVFP4'")), ONE, "name=lm_head",
+         "the quant_algo \"NVFP4\"", "name=qkv_proj"},
         {LLAMA_8B(QUANTIZED("gptq", ", 'bits': 3")), ONE, "name=lm_head", "weights of 3 bits"},
         {LLAMA_8B(QUANTIZED("gptq", ", 'desc_act': true")), ONE, "name=lm_head",
          "activation order"},
@@ -302,6 +309,24 @@ static void a_folder_stands_for_its_config(void **state)
                0, "", "");
 }
 
+static void modelopts_file_beside_the_config_is_read(void **state)
+{
+    (void)state;
+    write_config("hf_quant_config.json",
+                 "{'quantization': {'quant_algo': 'FP8', 'kv_cache_quant_algo': 'FP8', "
+                 "'exclude_modules': ['model.layers.0.mlp*']}}");
+    static const struct model_case cases[] = {
+        {LLAMA_8B(""), ONE, "name=down_proj dtype=fp8 scale=tensor calls=31\nkv_dtype=fp8"},
+        {LLAMA_8B(QUANTIZED("awq", "")), ONE, "weight_dtype=int4", NULL, "dtype=fp8"},
+    };
+    check_models(cases);
+    write_config("config.json", LLAMA_8B(""));
+    assert_run("cp config.json other.json && cktune problems other.json | grep -c fp8", 1, "0", "");
+    assert_run("echo { >hf_quant_config.json && cktune problems .", 2, "",
+               "./hf_quant_config.json:2: the JSON is cut short");
+    assert_run("rm hf_quant_config.json", 0, "", "");
+}
+
 /* `space` fails if a problem has no candidate. */
 static void every_chip_has_kernels_for_a_quantized_model(void **state)
 {
@@ -329,6 +354,7 @@ int main(void)
         cmocka_unit_test(a_part_that_cannot_be_served_is_named),
         cmocka_unit_test(a_wrong_file_or_option_gets_one_line),
         cmocka_unit_test(a_folder_stands_for_its_config),
+        cmocka_unit_test(modelopts_file_beside_the_config_is_read),
         cmocka_unit_test(every_chip_has_kernels_for_a_quantized_model),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

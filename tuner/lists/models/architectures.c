@@ -18,14 +18,26 @@ const struct model_architecture model_architectures[] = {
     {"mistral ministral", "MistralForCausalLM",
         {SIZES(32000, 4096, 14336, 32, 32, 8, UNSET, 131072), [KEY_WINDOW] = 4096}},
 
+    {"ministral3", "Ministral3ForCausalLM",
+        {SIZES(131072, 4096, 14336, 34, 32, 8, 128, 262144), [KEY_WINDOW] = UNSET}},
+
     {"qwen2", "Qwen2ForCausalLM",
         {SIZES(151936, 4096, 22016, 32, 32, 32, UNSET, 32768), QWEN_WINDOW, [KEY_QKV_BIAS] = true},
+        SLIDING_LAST},
+
+    {"qwen2_vl qwen2_vl_text qwen2_5_vl qwen2_5_vl_text",
+        "Qwen2VLForConditionalGeneration Qwen2_5_VLForConditionalGeneration",
+        {SIZES(152064, 8192, 29568, 80, 64, 8, UNSET, 32768), [KEY_WINDOW] = 4096,
+         [KEY_USE_WINDOW] = UNSET, [KEY_WINDOW_LAYERS] = 80, [KEY_QKV_BIAS] = true},
         SLIDING_LAST},
 
     {"qwen3", "Qwen3ForCausalLM",
         {SIZES(151936, 4096, 22016, 32, 32, 32, 128, 32768), QWEN_WINDOW,
          [KEY_ATTENTION_BIAS] = UNSET},
         SLIDING_LAST},
+
+    {"qwen3_vl qwen3_vl_text", "Qwen3VLForConditionalGeneration",
+        {SIZES(151936, 4096, 22016, 32, 32, 32, 128, 128000), [KEY_ATTENTION_BIAS] = UNSET}},
 
     {"gemma", "GemmaForCausalLM",
         {SIZES(256000, 3072, 24576, 28, 16, 16, 256, 8192),
@@ -58,6 +70,11 @@ const struct model_architecture model_architectures[] = {
         {SIZES(151936, 2048, 6144, 24, 32, 4, UNSET, 32768), QWEN_WINDOW,
          [KEY_ATTENTION_BIAS] = UNSET,
          [KEY_EXPERTS] = 128, [KEY_TOP_K] = 8, [KEY_EXPERT_INTERMEDIATE] = 768,
+         [KEY_SPARSE_STEP] = 1}},
+
+    {"qwen3_vl_moe qwen3_vl_moe_text", "Qwen3VLMoeForConditionalGeneration",
+        {SIZES(151936, 2048, 5632, 24, 16, 16, UNSET, 128000), [KEY_ATTENTION_BIAS] = UNSET,
+         [KEY_EXPERTS] = 60, [KEY_TOP_K] = 4, [KEY_EXPERT_INTERMEDIATE] = 1408,
          [KEY_SPARSE_STEP] = 1}},
 
     {"gpt_oss", "GptOssForCausalLM",

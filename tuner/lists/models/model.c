@@ -50,11 +50,12 @@ static const struct {
     [KEY_VALUE_SIZE] = {"v_head_dim"},
 };
 
-/* By the text model's model_type, else by the class in `architectures`, as for Kimi K2. */
+/* By the text model's model_type, else by its class in `architectures`, as for Kimi K2. */
 static cktune_status find_architecture(yajl_val root, yajl_val text, struct model *model)
 {
     struct config_items classes;
-    TRY(config_items(root, "architectures", yajl_t_array, &classes));
+    TRY(config_items(config_member(text, "architectures") ? text : root, "architectures",
+                     yajl_t_array, &classes));
     const char *class_name =
         classes.count && YAJL_IS_STRING(classes.values[0]) ? classes.values[0]->u.string : "";
     const char *type = config_text(config_member(text, "model_type") ? text : root, "model_type");

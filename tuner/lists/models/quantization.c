@@ -5,6 +5,7 @@
 #include "src/util/numbers.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
 #define lacks(scheme, ...) (void)snprintf((scheme)->lacking, sizeof(scheme)->lacking, __VA_ARGS__)
 
@@ -155,6 +156,18 @@ static cktune_status read_awq(yajl_val config, struct quantization *out)
     TRY(config_flag(config, "zero_point", &zero_points));
     weights.is_symmetric = !zero_points;
     return add_all_others(out, scheme_of(&weights, NULL));
+}
+
+static cktune_status read_modelopt(yajl_val config, struct quantization *out)
+{
+    const char *algorithm = config_text(config, "quant_algo");
+    struct scheme scheme = {CKTUNE_FP8, SCALE_TENSOR, false, CKTUNE_FP8, SCALE_TENSOR};
+    if (strcasecmp(algorithm, "FP8_PER_CHANNEL_PER_TOKEN") == 0)
+        scheme.weight_scale = scheme.activation_scale = SCALE_ROW;
+    else if (strcasecmp(algorithm, "FP8") != 0)
+        lacks(&scheme, "the quant_algo \"%.40s\"", algorithm);
+    out->has_fp8_cache |= strcasecmp(config_text(config, "kv_cache_quant_algo"), "FP8") == 0;
+    return add_all_others(out, scheme);
 }
 
 /* ---- GPTQ ---- */
@@ -314,7 +327,7 @@ static const struct {
 cktune_status quantization_read(yajl_val config, struct quantization *out)
 {
     static const char *const ignore_lists[] = {"modules_to_not_convert", "ignored_layers", "ignore",
-                                               "exclude"};
+                                               "exclude", "exclude_modules"};
     *out = (struct quantization){.has_fp8_cache = config_member(config, "kv_cache_scheme") != NULL};
     if (config && !YAJL_IS_OBJECT(config))
         return bad_argument("it must be an object, in { }");
@@ -326,6 +339,8 @@ cktune_status quantization_read(yajl_val config, struct quantization *out)
     for (size_t i = 0; i < COUNT_OF(methods); i++)
         if (is_among(method, methods[i].names))
             return methods[i].read(config, out);
+    if (config_member(config, "quant_algo")) /* ModelOpt often names no method */
+        return read_modelopt(config, out);
     struct scheme unknown = {0};
     lacks(&unknown, "the quant_method \"%.40s\"", method);
     return add_all_others(out, unknown);
