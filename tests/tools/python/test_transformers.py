@@ -13,6 +13,7 @@ transformers = pytest.importorskip("transformers")
 from small_models import OWN_SIZES, build, counts, error, prompts  # noqa: E402
 from transformers.integrations import finegrained_fp8 as fp8  # noqa: E402
 
+from cktune.pytorch.transformers import attention, strides  # noqa: E402
 from cktune.pytorch.transformers.gates import gate_of  # noqa: E402
 
 TOLERANCE = 0.04  # bf16 through two layers. A wrong mask, sink or cap gives over 0.1
@@ -82,6 +83,16 @@ def test_a_model_generates_the_same_tokens(pair, device, kind, rows, cache):
     assert_same_tokens(found, generate(theirs, inputs, cache_implementation=cache))
 
 
+def test_a_beam_search_finds_beams_as_good(pair, device):
+    inputs = prompts(device, "111111", "000111")
+    options = {"num_beams": 2, "output_scores": True, "return_dict_in_generate": True}
+    theirs, ours = (
+        each.generate(**inputs, max_new_tokens=3, **options) for each in pair("gpt_oss")
+    )
+    assert counts() == ({"attention": 6, "experts": 6}, set())
+    torch.testing.assert_close(ours.sequences_scores, theirs.sequences_scores, rtol=0.01, atol=0)
+
+
 def packed_prompts(device):
     positions = torch.tensor([[0, 1, 2, *range(8)], [*range(9), 0, 0]], device=device)
     tokens = prompts(device, "1" * 11, "1" * 11)["input_ids"]
@@ -143,9 +154,16 @@ def test_attention_that_we_lack_has_the_models_own_bits(
     for model in pair(kind, **sizes):
         model.set_experts_implementation("eager")
         torch.manual_seed(0)
-        results.append(model.train()(**inputs).logits)
+        results.append(model.train("attention_dropout" in sizes)(**inputs).logits)
     assert torch.equal(*results)
     assert counts() == ({}, {("attention", reason)})
+
+
+def test_a_mask_for_sdpa_still_masks_under_a_soft_cap(pair, device):
+    theirs, ours = pair("gemma2", layer_types=["full_attention"] * 2)
+    tokens = prompts(device, "1111")["input_ids"]
+    seen = torch.ones(1, 1, 4, 4, dtype=torch.bool, device=device).tril()
+    assert torch.equal(ours(tokens, seen).logits, theirs(tokens).logits)
 
 
 def test_output_attentions_gives_the_weights(pair, device):
@@ -156,22 +174,79 @@ def test_output_attentions_gives_the_weights(pair, device):
     assert counts()[1] == {("attention", "output_attentions asks for its weights")}
 
 
-def test_training_gives_the_models_own_gradients(pair, device):
+@pytest.mark.parametrize("recomputes", [False, True])
+def test_training_gives_the_models_own_gradients(pair, device, recomputes):
     inputs, models = prompts(device, *LEFT_PADDED), pair("gpt_oss")
     with torch.enable_grad():
         for model in models:
+            if recomputes:  # its first pass has no gradient
+                model.gradient_checkpointing_enable({"use_reentrant": True})
             model.train()(**inputs).logits[:, -1].sum().backward()
     for theirs, ours in zip(*(model.parameters() for model in models), strict=True):
         torch.testing.assert_close(ours.grad, theirs.grad)
-    assert counts() == ({}, {(name, "it needs a gradient") for name in ("attention", "experts")})
+    reasons = ["it needs a gradient"] + ["the model is in training mode"] * recomputes
+    assert counts() == ({}, {(name, why) for name in ("attention", "experts") for why in reasons})
     models[1].eval()(**inputs)
     assert all(each.is_contiguous() for each in models[1].parameters())  # as an optimizer expects
+
+
+class Adapter(torch.nn.Module):
+    def __init__(self, weight):
+        super().__init__()
+        self.change = torch.nn.Parameter(torch.zeros_like(weight))
+
+    def forward(self, weight):
+        return weight + self.change
+
+
+def test_an_adapter_on_frozen_experts_gets_its_gradient_when_compiled(pair, device):
+    layer = pair("mixtral")[1].model.layers[0].mlp.experts.requires_grad_(False)
+    adapter = Adapter(layer.down_proj)
+    torch.nn.utils.parametrize.register_parametrization(layer, "down_proj", adapter)
+    with torch.enable_grad():
+        torch.compile(layer, backend="eager")(*routed(device)).sum().backward()
+    assert adapter.change.grad.any()
 
 
 def test_a_model_with_attention_of_its_own_gets_a_real_mask(pair, device):
     theirs, ours = pair("bloom")
     inputs = prompts(device, *LEFT_PADDED)
     assert torch.equal(ours(**inputs).logits, theirs(**inputs).logits)
+
+
+TWO_MODELS = """
+from transformers import PreTrainedConfig, PreTrainedModel
+
+class TextConfig(PreTrainedConfig): ...
+class VisionConfig(PreTrainedConfig): ...
+
+class Text(PreTrainedModel):
+    config_class = TextConfig
+
+class Vision(PreTrainedModel):
+    config_class, _supports_sdpa = VisionConfig, True
+
+def eager_attention_forward(module, q, k, v, mask, **keywords):
+    return "eager", None
+
+class Attention:
+    training = False
+
+    def forward(self):
+        return eager_attention_forward
+"""
+
+
+def test_a_layer_goes_by_its_own_model_and_not_by_another_in_its_file(tmp_path, monkeypatch):
+    (tmp_path / "two_models.py").write_text(TWO_MODELS)
+    monkeypatch.syspath_prepend(tmp_path)
+    import two_models
+
+    layer, x = two_models.Attention(), torch.ones(1, 1, 2, 8)
+    layer.config = two_models.TextConfig()
+    assert attention.forward(layer, x, x, x, None)[0] == "eager"
+    layer.config = two_models.VisionConfig()
+    assert attention.forward(layer, x, x, x, None)[0].shape == (1, 2, 1, 8)
 
 
 def test_a_sparse_model_keeps_its_choice_of_keys(pair, device):
@@ -245,7 +320,7 @@ def test_experts_in_fp8_are_served_with_their_block_scales(pair, device):
     theirs, ours = pair("mixtral", **sizes)
     fp8.replace_with_fp8_linear(ours, None, transformers.FineGrainedFP8Config(), True)
     theirs, ours = (model.model.layers[0].mlp.experts for model in (theirs, ours))
-    ours.to_empty(device=device)
+    ours.to_empty(device=device).eval()
     for name in ("gate_up_proj", "down_proj"):
         weight, scales = getattr(theirs, name), getattr(ours, f"{name}_scale_inv")
         spread = scales.uniform_(1e-3, 4e-3).repeat_interleave(128, 1)
@@ -271,6 +346,33 @@ def test_transposed_weights_are_reordered_once_and_only_to_be_served(pair, devic
     ours.save_pretrained(tmp_path)
     loaded = type(ours).from_pretrained(tmp_path, attn_implementation="cktune").to(device)
     torch.testing.assert_close(loaded.state_dict(), theirs.state_dict(), rtol=0, atol=0)
+
+
+def test_a_write_through_shared_memory_reaches_the_weights(pair, device):
+    """As FSDP's are."""
+    theirs, ours = (model.model.layers[0].mlp.experts for model in pair("gpt_oss"))
+    inputs, shared = routed(device), ours.down_proj.detach().view(-1)
+    ours(*inputs)
+    shared.neg_()
+    theirs.down_proj.neg_()
+    assert torch.equal(ours(*inputs), theirs(*inputs))
+    del shared
+    assert error(ours(*inputs), theirs(*inputs)) < TOLERANCE
+    assert counts() == ({"experts": 1}, {("experts", strides.SHARED)})
+
+
+@pytest.mark.parametrize("reason", [strides.IN_GRAPH, strides.TRAINED], ids=["captured", "trained"])
+def test_weights_that_a_graph_has_used_stay_in_place(pair, device, reason, monkeypatch):
+    layer, inputs = pair("gpt_oss")[1].model.layers[0].mlp.experts, routed(device)
+    address = layer.down_proj.data_ptr()
+    with monkeypatch.context() as during, torch.set_grad_enabled(reason == strides.TRAINED):
+        if reason == strides.TRAINED:
+            torch.compile(layer.train(), backend="eager", fullgraph=True)(*inputs)
+        else:
+            during.setattr(strides, "is_captured", lambda _: True)
+            layer(*inputs)
+    layer.eval()(*inputs)
+    assert layer.down_proj.data_ptr() == address and ("experts", reason) in counts()[1]
 
 
 @pytest.mark.parametrize("kind", ["qwen3_moe", "gpt_oss"])

@@ -13,6 +13,7 @@ from ..process import REASONS, SERVED
 from . import own_attention
 from .calls import (
     HALF_TYPES,
+    TRAINING,
     WRONG_TYPE,
     attempt,
     count,
@@ -156,13 +157,15 @@ def forward(
             f"{type(module).__name__} builds its block-sparse mask only for transformers' own "
             'implementations; use attn_implementation="sdpa"'
         )
-    code, mask, sinks = own_code(type(module)), attention_mask, keywords.get("s_aux")
+    code = own_code(type(module), type(getattr(module, "config", None)))
+    mask, sinks = attention_mask, keywords.get("s_aux")
     q, k, v = query, key, value
     if torch._C._is_any_autocast_enabled():
         q, k, v = autocast(q, k, v)
     reason = (
         reason_in_tensors((q, k, v) if sinks is None else (q, k, v, sinks))
         or _reason_in_keywords(code, keywords)
+        or (TRAINING if module.training else None)
         or (None if q.dtype in HALF_TYPES else WRONG_TYPE)
         or _reason_in_mask(mask, q, k)
     )

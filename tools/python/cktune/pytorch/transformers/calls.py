@@ -29,6 +29,9 @@ from ..server import Server, named_server
 HALF_TYPES = (torch.float16, torch.bfloat16)
 NO_KERNEL, WRONG_TYPE = REASONS[Outcome.NO_KERNEL], REASONS[Outcome.TYPE]
 
+# Gradient checkpointing may run a layer with no gradient first. Its second run must do the same.
+TRAINING = "the model is in training mode"
+
 _LOOKED_UP = (Outcome.NO_KERNEL, Outcome.SLOWER, Outcome.NOT_ON_GPU, Outcome.FAILED)
 _layers: list[weakref.ref[nn.Module]] = []
 
@@ -81,6 +84,13 @@ def reason_in_tensors(tensors: Sequence[Tensor]) -> str | None:
     if torch.compiler.is_compiling():
         return "it is being exported" if _is_exporting() else None
     return None if are_plain(tensors) else REASONS[Outcome.NOT_ON_GPU]
+
+
+def is_captured(x: Tensor) -> bool:
+    """Whether a CUDA graph is recording the work on x."""
+    return (
+        not torch.compiler.is_compiling() and x.is_cuda and torch.cuda.is_current_stream_capturing()
+    )
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]

@@ -5,7 +5,6 @@ That is checked on every call, so a layer that was changed in the meantime is ne
 """
 
 import ctypes
-import weakref
 from functools import lru_cache
 from typing import Any
 
@@ -19,11 +18,14 @@ from ..call_path import Outcome
 from ..operators import TYPE_NAMES, define_inference, learns
 from ..process import REASONS, SERVED
 from ..server import REMEMBERED_PROBLEMS, problem_and_pointers
+from . import strides
 from .calls import (
     HALF_TYPES,
+    TRAINING,
     WRONG_TYPE,
     attempt,
     count,
+    is_captured,
     layer_of,
     number_of_layer,
     on_pytorch,
@@ -45,9 +47,6 @@ POINTERS = {
 }
 
 _LAUNCH_NOTHING = call_path.Launcher(lambda *_: None)
-
-# An optimizer's state has the strides that its parameters had, and fused ones insist on that.
-_trained: weakref.WeakSet[nn.Module] = weakref.WeakSet()
 
 
 def _parameters(layer: nn.Module) -> dict[str, Tensor] | None:
@@ -98,29 +97,8 @@ def _problem(
         return str(error)
 
 
-def _is_in_order(name: str, parameter: Tensor, transposed: bool) -> bool:
-    if transposed and name in ("w13", "w2"):
-        _, depth, rows = parameter.shape
-        return bool(parameter.stride() == (rows * depth, 1, depth))
-    return bool(parameter.is_contiguous())
-
-
-def _put_in_order(name: str, parameter: Tensor, transposed: bool) -> None:
-    """It keeps its shape and its values, and gets the strides that our kernels read."""
-    with torch.inference_mode(parameter.is_inference()):
-        data = parameter.data
-        swaps = transposed and name in ("w13", "w2")
-        parameter.data = data.mT.contiguous().mT if swaps else data.contiguous()
-
-
-def _is_captured(x: Tensor) -> bool:
-    return (
-        not torch.compiler.is_compiling() and x.is_cuda and torch.cuda.is_current_stream_capturing()
-    )
-
-
 def _launch(
-    layer: nn.Module, x: Tensor, ids: Tensor, weights: Tensor, may_move: bool
+    layer: nn.Module, x: Tensor, ids: Tensor, weights: Tensor, compiled: bool
 ) -> Tensor | str:
     """The output, or the reason for none."""
     given, transposed = _parameters(layer), layer.is_transposed
@@ -144,15 +122,11 @@ def _launch(
     addresses = (ctypes.c_void_p * len(tensors))(*[each._cdata for each in tensors])
     out = torch.empty_like(tensors[0])
     call = "cktune_torch_run", out, problem, len(tensors), addresses, pointers
-    if astray := [name for name, each in given.items() if not _is_in_order(name, each, transposed)]:
-        if layer in _trained:
-            return "its weights cannot be reordered once they were trained"
-        if not may_move or _is_captured(x):
-            return "its weights cannot be reordered in a graph"
-        if reason := attempt(*call, launcher=_LAUNCH_NOTHING):
+    if astray := strides.out_of_order(given, transposed):
+        reason = strides.obstacle(layer, astray, compiled)
+        if reason := reason or attempt(*call, launcher=_LAUNCH_NOTHING):
             return reason
-        for name in astray:
-            _put_in_order(name, given[name], transposed)
+        strides.put_in_order(astray)
     return attempt(*call) or out
 
 
@@ -161,12 +135,12 @@ def _by_transformers(layer: nn.Module, x: Tensor, ids: Tensor, weights: Tensor) 
     it would from generate()."""
     in_fp8 = isinstance(layer, finegrained_fp8.FP8Experts)
     functions = finegrained_fp8.ALL_FP8_EXPERTS_FUNCTIONS if in_fp8 else moe.ALL_EXPERTS_FUNCTIONS
-    name = "auto" if "auto" in functions else "batched_mm" if _is_captured(x) else "grouped_mm"
+    name = "auto" if "auto" in functions else "batched_mm" if is_captured(x) else "grouped_mm"
     return functions[name](layer, x, ids, weights)
 
 
-def _run(layer: nn.Module, x: Tensor, ids: Tensor, weights: Tensor, may_move: bool) -> Tensor:
-    found = _launch(layer, x, ids, weights, may_move)
+def _run(layer: nn.Module, x: Tensor, ids: Tensor, weights: Tensor, compiled: bool) -> Tensor:
+    found = _launch(layer, x, ids, weights, compiled)
     if not isinstance(found, str):
         count(OPERATOR, SERVED)
         return found
@@ -179,7 +153,7 @@ def _run(layer: nn.Module, x: Tensor, ids: Tensor, weights: Tensor, may_move: bo
 
 def _run_in_graph(_: Tensor, x: Tensor, ids: Tensor, weights: Tensor, *rest: Any) -> Tensor:
     with torch.no_grad():
-        return _run(layer_of(rest[-1]), x, ids, weights, may_move=False).contiguous()
+        return _run(layer_of(rest[-1]), x, ids, weights, compiled=True).contiguous()
 
 
 # It takes the parameters only so that the graph depends on them.
@@ -196,11 +170,14 @@ def forward(
 ) -> Tensor:
     inputs = hidden_states, top_k_index, top_k_weights
     parameters = [each for each in layer._parameters.values() if each is not None]
-    if reason := reason_in_tensors((*inputs, *parameters)):
+    if torch.compiler.is_compiling():  # with an adapter's, since our operator has no gradient
+        parameters = list(layer.parameters())
+    reason = reason_in_tensors((*inputs, *parameters)) or (TRAINING if layer.training else None)
+    if reason:
         count(OPERATOR, reason)
-        if not torch.compiler.is_compiling() and layer.training and learns(parameters):
-            _trained.add(layer)
+        if layer.is_transposed and layer.training and learns(parameters):
+            strides.note_training(id(layer))
         return _by_transformers(layer, *inputs)
     if torch.compiler.is_compiling():
         return _in_graph(*inputs, parameters, number_of_layer(id(layer)))
-    return _run(layer, *inputs, may_move=True)
+    return _run(layer, *inputs, compiled=False)

@@ -27,6 +27,12 @@ _REMAP = getattr(masking, "remap_positions_for_packed_sequence", None)  # in lat
 _REMAPPED = _REMAP and _REMAP(None, None).__code__
 
 
+def additive(seen: Tensor, dtype: torch.dtype) -> Tensor:
+    """sdpa's mask of booleans, as eager attention adds it to the scores."""
+    zero = torch.zeros((), dtype=dtype, device=seen.device)
+    return torch.where(seen, zero, torch.finfo(dtype).min)
+
+
 class Mask(Tensor):
     """To a model, this is the mask that eager attention adds to the scores. It has no memory, and
     any operator on it works on that mask instead. From then on it counts as a custom mask, since
@@ -89,8 +95,7 @@ class Mask(Tensor):
 
     def for_eager(self, device: torch.device) -> Tensor:
         if self.added is None:
-            zero = torch.zeros((), dtype=self.dtype, device=device)
-            self.added = torch.where(self.for_sdpa(device), zero, torch.finfo(self.dtype).min)
+            self.added = additive(self.for_sdpa(device), self.dtype)
         return self.added.to(device)
 
 

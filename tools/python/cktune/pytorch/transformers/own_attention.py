@@ -12,7 +12,7 @@ from transformers import PreTrainedModel
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
 from .calls import on_pytorch
-from .masks import Mask
+from .masks import Mask, additive
 from .sequences import CAUSAL, NO_MASK
 
 Attention = Callable[..., tuple[Tensor, Tensor | None]]
@@ -58,14 +58,21 @@ def _models_beside(layer_type: type) -> list[type]:
     return []
 
 
+def _models_of(layer_type: type, config_type: type) -> list[type]:
+    """One file may have a vision encoder that allows sdpa, and a text model that does not."""
+    models = _models_beside(layer_type)
+    own = [one for one in models if getattr(one, "config_class", None) in config_type.__mro__]
+    return own or models
+
+
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def own_code(layer_type: type) -> OwnCode:
-    return _find_code(layer_type)
+def own_code(layer_type: type, config_type: type) -> OwnCode:
+    return _find_code(layer_type, config_type)
 
 
 @cache
-def _find_code(layer_type: type) -> OwnCode:
-    eager_name, models = _eager_name(layer_type), _models_beside(layer_type)
+def _find_code(layer_type: type, config_type: type) -> OwnCode:
+    eager_name, models = _eager_name(layer_type), _models_of(layer_type, config_type)
     eager = OwnCode(eager_name).eager()
     sdpa, *others = (any(getattr(one, flag, False) for one in models) for flag in _FUSED_FLAGS)
     keywords = {
@@ -114,8 +121,11 @@ def attend(
     wants_eager = beyond_sdpa or keywords.get("output_attentions") or not code.takes_sdpa
     with on_pytorch():
         if eager and wants_eager:
-            added = mask.for_eager(q.device) if isinstance(mask, Mask) else mask
-            return eager(layer, q, k, v, added, **keywords)
+            if isinstance(mask, Mask):
+                mask = mask.for_eager(q.device)
+            elif beyond_sdpa and mask is not None and mask.dtype == torch.bool:
+                mask = additive(mask, q.dtype)  # its caller made it for sdpa
+            return eager(layer, q, k, v, mask, **keywords)
         if isinstance(mask, Mask):
             mask, is_causal = _for_sdpa(mask, q)
             keywords = {**keywords, "is_causal": is_causal}
