@@ -11,7 +11,7 @@ from vllm._aiter_ops import rocm_aiter_ops
 from vllm.forward_context import set_forward_context
 from vllm.model_executor.layers.fused_moe import FusedMoEFactory, RoutedScaleMode
 from vllm.model_executor.layers.fused_moe.modular_kernel import FusedMoEKernel
-from vllm.model_executor.model_loader.reload import inplace
+from vllm.model_executor.model_loader.reload import inplace, record_metadata_for_reloading
 
 HIDDEN, INTERMEDIATE, EXPERTS = 384, 256, 4
 IDS = torch.tensor([[0, 2], [3, 2], [1, 0], [3, 1], [2, 1]], dtype=torch.int32)
@@ -51,6 +51,10 @@ class Block:
         ]
         return torch.stack(rows)
 
+    def reverse_experts(self):
+        self.tensors = [(f"{3 - int(name[0])}{name[1:]}", each) for name, each in self.tensors]
+        self.weights.reverse()
+
     def load(self, layer):
         list(layer.load_weights(self.tensors))
 
@@ -62,6 +66,7 @@ class Block:
             custom_routing_function=lambda **_: (self.routing, IDS),
             **settings,
         )
+        record_metadata_for_reloading(layer)
         self.load(layer)
         engine.finish_loading(layer, self.config)
         return layer
@@ -85,7 +90,6 @@ def vllms_calls(monkeypatch):
         return torch.full_like(hidden_states, torch.nan)
 
     monkeypatch.setattr(FusedMoEKernel, "apply", apply)
-    monkeypatch.setenv("VLLM_ROCM_MOE_PADDING", "0")
     monkeypatch.setenv("VLLM_DISABLE_SHARED_EXPERTS_STREAM", "1")
     return calls
 
@@ -165,11 +169,32 @@ def test_a_reload_reaches_the_copies(plugin, tmp_path):
     plugin.tune(TOKENS)
     with engine.worker(block.config):
         layer = block.build()
-        block.tensors = [(f"{3 - int(name[0])}{name[1:]}", each) for name, each in block.tensors]
-        block.weights.reverse()
+        block.reverse_experts()
         assert error(block.call(layer), block.expected()) > 0.5
         inplace.reload_weights(block.config, layer, block.tensors, None, True)
         assert error(block.call(layer), block.expected()) < BOUND
+
+
+class Model(torch.nn.ModuleList):
+    def load_weights(self, weights):
+        list(self[0].load_weights(weights))
+
+
+@pytest.mark.parametrize("mode", ["layerwise", "direct"])
+def test_only_a_tuned_layer_loses_rocms_padding(mode, plugin, tmp_path, monkeypatch):
+    monkeypatch.setenv("VLLM_RELOAD_MODE", mode)
+    block = Block(tmp_path, "plain")
+    for is_tuned in False, True:
+        with engine.worker(block.config):
+            layer = block.build()
+            address = layer.routed_experts.w2_weight.data_ptr()
+            block.reverse_experts()
+            inplace.reload_weights(block.config, Model([layer]), block.tensors, None, True)
+            weight = layer.routed_experts.w2_weight
+            assert (weight.is_contiguous(), weight.data_ptr()) == (is_tuned, address)
+            assert (error(block.call(layer), block.expected()) < BOUND) == is_tuned
+        if not is_tuned:
+            plugin.tune(TOKENS)
 
 
 def test_gelu_is_the_tanh_form(plugin, tmp_path):
@@ -227,7 +252,6 @@ LEFT = {
     "erf": ("plain", {}, {"activation": "gelu"}, "lacks the activation gelu"),
     "limit": ("plain", {}, {"swiglu_limit": 10.0}, "lacks the activation silu"),
     "lora": ("awq", {"enable_lora": True}, {}, "LoRA"),
-    "padding": ("plain", {}, {}, "VLLM_ROCM_MOE_PADDING=0"),
     "balancer": (
         "compressed",
         {"tensor_parallel_size": 2, "enable_expert_parallel": True, "enable_eplb": True},
@@ -238,9 +262,8 @@ LEFT = {
 
 
 @pytest.mark.parametrize("case", LEFT)
-def test_what_we_cannot_serve_is_left_with_a_warning(case, plugin, tmp_path, monkeypatch, warned):
+def test_what_we_cannot_serve_is_left_with_a_warning(case, plugin, tmp_path, warned):
     scheme, arguments, settings, reason = LEFT[case]
-    monkeypatch.setenv("VLLM_ROCM_MOE_PADDING", str(int(case == "padding")))
     block = Block(tmp_path, scheme, **arguments)
     with engine.worker(block.config):
         experts = block.build(**settings).routed_experts

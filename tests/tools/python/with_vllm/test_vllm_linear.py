@@ -21,9 +21,12 @@ def check_before_and_after_tuning(product, plugin):
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-def test_the_miss_log_tunes_a_kernel_that_serves_the_layer(scheme, plugin, nan_from_vllm, tmp_path):
+def test_the_miss_log_tunes_a_kernel_that_serves_the_layer(
+    scheme, plugin, nan_from_vllm, warned, tmp_path
+):
     check_before_and_after_tuning(Product(tmp_path, scheme), plugin)
     copied = plugin.worker().copied_bytes
+    assert ["twice their memory" in each for each in warned] == [True] * bool(copied)
     if scheme.startswith(("plain", "fp8")):
         assert copied == 0
     else:

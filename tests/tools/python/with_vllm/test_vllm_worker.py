@@ -189,7 +189,6 @@ def call_each_layer(model):
 def test_a_models_lookups_are_the_problems_of_its_config(
     scheme, split, plugin, nan_from_vllm, tmp_path, monkeypatch
 ):
-    monkeypatch.setenv("VLLM_ROCM_MOE_PADDING", "0")
     monkeypatch.setenv("VLLM_ROCM_FP8_PADDING", "0")
     monkeypatch.setattr(FusedMoEKernel, "apply", lambda _, hidden_states, *__, **___: hidden_states)
     ranks = {"tensor_parallel_size": 2 if split else 1, "enable_expert_parallel": "ep" in split}

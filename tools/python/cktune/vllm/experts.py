@@ -101,15 +101,26 @@ class Experts(Layer):
         on_input = int(layer.apply_router_weight_on_input)
         self.settings = {"activation": activation, "gate": gate, "weight_on_input": on_input}
 
-    def copy_weights(self, stored: list[Stored]) -> None:
-        layer, biases = self.layer, _biases(self.layer)
-        hidden, intermediate, _ = stored[1].sizes()
+    def cells(self, experts: int, hidden: int, intermediate: int) -> dict[str, object]:
+        """The layer's problem, less its tokens and its weights' type."""
+        layer = self.layer
         cells = {"op": "moe", "dtype": TYPE_NAMES[layer.moe_config.in_dtype], **self.settings}
-        cells |= {"hidden": hidden, "intermediate": intermediate, "experts": len(stored[1].values)}
+        cells |= {"hidden": hidden, "intermediate": intermediate, "experts": experts}
         cells |= {"top_k": layer.top_k + layer.expert_map_manager.num_fused_shared_experts}
         cells |= {"global_experts": 0 if layer._expert_map is None else len(layer._expert_map)}
-        cells |= {"epilogue": "none" if biases[0] is None else "bias"}
-        self.copy = Copy(stored, biases, cells, "tokens")
+        return cells | {"epilogue": "none" if _biases(layer)[0] is None else "bias"}
+
+    def copy_weights(self, stored: list[Stored]) -> None:
+        hidden, intermediate, _ = stored[1].sizes()
+        cells = self.cells(len(stored[1].values), hidden, intermediate)
+        self.copy = Copy(stored, _biases(self.layer), cells, "tokens")
+
+    def drop_padding(self) -> None:
+        """On ROCm, vLLM pads the rows of 16-bit weights to speed its own kernel up, and ours cannot
+        read those. A tuned layer loses the padding, and vLLM adds none on a reload."""
+        w13, w2 = self.layer.w13_weight, self.layer.w2_weight
+        if worker().copy_probe.finds_any(self.cells(*w2.shape), "tokens", w2):
+            w13.data, w2.data = w13.data.contiguous(), w2.data.contiguous()
 
     def run(self, x: Tensor, weights: Tensor, ids: Tensor) -> Tensor | None:
         layer = self.layer
@@ -117,6 +128,9 @@ class Experts(Layer):
         given: dict[str, Any] = {**self.settings, "expert_map": layer._expert_map}
         if self.copy is None:
             w13, w2 = layer.w13_weight, layer.w2_weight
+            if _is_padded(layer):  # so it is not tuned, and this is for the miss log
+                worker().copy_probe.finds(self.cells(*w2.shape) | {"tokens": len(x)}, x)
+                return None
             kernel = layer.quant_method.moe_kernel.fused_experts
             given |= {"w13_scales": kernel.w1_scale, "w2_scales": kernel.w2_scale}
             given |= {"b13": kernel.w1_bias, "b2": kernel.w2_bias}
@@ -132,6 +146,10 @@ class Experts(Layer):
 
 def _tensor(layer: Any, weight: str, suffix: str) -> Tensor | None:
     return getattr(layer, f"{weight}_{suffix}", None)
+
+
+def _is_padded(layer: Any) -> bool:
+    return not (layer.w13_weight.is_contiguous() and layer.w2_weight.is_contiguous())
 
 
 def _biases(layer: Any) -> list[Tensor | None]:
@@ -166,7 +184,7 @@ def _obstacle_to_reading(method: Any, layer: Any) -> str | None:
     name = type(method.moe_kernel.fused_experts).__name__
     if name not in SHUFFLES or (SHUFFLES[name] and layer.activation.value == "swigluoai"):
         return f"it cannot read the weights of {name}; it can with --moe-backend triton"
-    if not (layer.w13_weight.is_contiguous() and layer.w2_weight.is_contiguous()):
+    if _is_padded(layer) and not (layer.w2_weight.itemsize == 2 and holds_checkpoint()):
         return "their rows are padded; set VLLM_ROCM_MOE_PADDING=0"
     if method.moe_quant_config.block_shape not in (None, [128, 128]):
         return "their blocks of scales are not 128 by 128"
@@ -211,6 +229,8 @@ def _after_loading(original: Callable[..., None], method: Any, layer: Any) -> No
         leave("expert layers", obstacle)
     elif not hasattr(layer, "cktune"):
         layer.cktune = Experts(layer)
+        if _is_padded(layer):
+            layer.cktune.drop_padding()
 
 
 def _forward(

@@ -16,9 +16,12 @@ from ..program import Cells
 from ..pytorch.operators import DTYPES
 from ..pytorch.packed import Format, PackedWeight, pack_weight
 from . import wrap
-from .serving import worker
+from .serving import warn_once, worker
 
-PROBED_TOKENS = [2**power for power in range(15)]
+TWICE_THE_MEMORY = (
+    "cktune keeps its own copy of each tuned 4-bit or 8-bit weight, so those take twice their "
+    "memory; if the model no longer fits, tune only some of its layers"
+)
 
 
 @dataclass
@@ -63,14 +66,15 @@ class Copy:
         self.cells |= {"scale": self.scale, "zero_points": int(first.zero_points is not None)}
         self.weights: list[PackedWeight] = []
         self.biases: list[Tensor | None] = []
-        if any(self.look_up(tokens, first.values) for tokens in PROBED_TOKENS):
+        if worker().copy_probe.finds_any(self.cells, tokens_column, first.values):
+            warn_once(TWICE_THE_MEMORY)
             self.weights = [self._pack(each) for each in stored]
             self.biases = [b if b is None else b.to(self.dtype, copy=True) for b in biases]
             worker().copied_bytes += sum(each.data.nbytes for each in self.weights)
 
-    def look_up(self, tokens: int, like: Tensor) -> bool:
-        """An empty copy's calls do this too, for the miss log."""
-        return worker().copy_probe.finds({**self.cells, self.tokens_column: tokens}, like)
+    def look_up(self, tokens: int, like: Tensor) -> None:
+        """Puts a call of an empty copy into the miss log."""
+        worker().copy_probe.finds({**self.cells, self.tokens_column: tokens}, like)
 
     def _pack(self, stored: Stored) -> PackedWeight:
         return pack_weight(

@@ -19,6 +19,7 @@ from ..program import Cells
 from ..pytorch.server import Server, Tensors
 
 NO_KERNEL = (native.ERROR_NOT_FOUND, native.ERROR_UNSUPPORTED, native.ERROR_SLOWER)
+PROBED_TOKENS = [2**power for power in range(15)]
 
 Result = TypeVar("Result")
 
@@ -34,6 +35,10 @@ class Probe(Server):
         """Whether there is a kernel on the GPU of `like`."""
         return bool(attempt(lambda: self.run(cells, {"d": like})))
 
+    def finds_any(self, cells: Cells, tokens_column: str, like: Tensor) -> bool:
+        """Whether some count of tokens has one."""
+        return any(self.finds({**cells, tokens_column: each}, like) for each in PROBED_TOKENS)
+
     def launch(self, choice: Choice, problem: native.Problem, tensors: Tensors) -> None:
         self.last_found = choice
 
@@ -47,7 +52,7 @@ class Worker:
 
     def __init__(self) -> None:
         self.server, self.probe = Server(never_slower=True), Probe(never_slower=True)
-        # A copy doubles a layer's memory, so only the user's own tuning may ask for one.
+        # Only the user's own tuning may ask for a copy of a weight, or for another layout.
         self.copy_probe = Probe(never_slower=True, prebuilt=False)
         self.left = 0
         self.copied_bytes = 0
@@ -74,8 +79,12 @@ def worker() -> Worker:
     return _worker_of(os.getpid())
 
 
+def warn_once(message: str) -> None:
+    logger.warning_once("%s", message, scope="process")
+
+
 def leave(what: str, reason: str) -> None:
-    logger.warning_once("cktune leaves %s to vLLM: %s", what, reason, scope="process")
+    warn_once(f"cktune leaves {what} to vLLM: {reason}")
 
 
 def attempt(ours: Callable[[], Result]) -> Result | None:
