@@ -43,6 +43,11 @@ void db_never_wait(struct db *db)
     db->wait.limit_ms = 0;
 }
 
+cktune_status db_keep_lock(struct db *db)
+{
+    return sql_run(db, "PRAGMA locking_mode = EXCLUSIVE", NULL);
+}
+
 enum db_trouble db_take_trouble(struct db *db)
 {
     enum db_trouble trouble = db->trouble;

@@ -24,6 +24,10 @@ cktune_status db_open_with_notice(const char *path, enum db_mode mode, db_wait_n
 /* From now on, a call that meets a lock fails at once. */
 void db_never_wait(struct db *db);
 
+/* For a reader of a file that nobody writes to. From its next query it keeps its shared lock until
+ * it closes, which saves eight system calls a query. A writer would have to wait that long. */
+cktune_status db_keep_lock(struct db *db);
+
 enum db_trouble { DB_FINE, DB_LOCKED, DB_DAMAGED };
 
 /* What the handle has met last, since this was last called. */

@@ -20,5 +20,5 @@ foreach(arch gfx90a gfx942 gfx950 gfx1100 gfx1101 gfx1102 gfx1151 gfx1200 gfx120
   add_custom_target(prebuilt_${arch} DEPENDS ${folder}/${arch}.db)
   add_dependencies(prebuilt prebuilt_${arch})
   install(FILES ${folder}/${arch}.db DESTINATION ${CMAKE_INSTALL_DATADIR}/cktune
-    COMPONENT library OPTIONAL)
+    PERMISSIONS OWNER_READ GROUP_READ WORLD_READ COMPONENT library OPTIONAL)
 endforeach()

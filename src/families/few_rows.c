@@ -130,7 +130,8 @@ static double time_us(const struct instance *instance, const struct query *query
 {
     const struct costs *costs = query->target->architecture->costs;
     const struct tiling *tiling = &plan->tiling;
-    const struct estimate estimate = estimate_begin(instance, query, plan);
+    struct estimate estimate;
+    estimate_begin(instance, query, plan, &estimate);
     struct loop_cost loop = {
         .matrix_cycles = 2.0 * tiling->m * tiling->n * tiling->k /
                          instruction_of(instance, query->target->architecture)->flops_per_cycle,

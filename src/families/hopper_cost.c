@@ -89,7 +89,8 @@ double hopper_time_us(const struct instance *instance, const struct query *query
     enum { SHARED_BYTES_PER_CYCLE = 128 };
     const struct costs *costs = query->target->architecture->costs;
     const struct hopper_layout layout = hopper_shape(instance);
-    const struct estimate estimate = estimate_begin(instance, query, plan);
+    struct estimate estimate;
+    estimate_begin(instance, query, plan, &estimate);
     double area = (double)layout.tall * layout.wide;
     double step_bytes = plan->product.step_taps * plan->tiling.k * input_bytes(instance);
     double promotion = !layout.promotes ? 1

@@ -335,7 +335,7 @@ const struct parameter hopper_parameters[] = {
     {"k_order", ALTERNATES, WORDS(k_order_names), list_k_orders, "ALTERNATES"},
     {"stages", STAGES, COUNT(2, 16), .list_values = list_stages, "STAGES", 2},
     {"persistent", PERSISTENT, COUNT(0, 1), .list_values = list_grids, .always_printed = true, .at_launch = true},
-    {"prefetch", PREFETCH, COUNT(0, 256), .list_values = list_prefetches, .at_launch = true},
+    {"prefetch", PREFETCH, COUNT(0, 256), .list_values = list_prefetches, .at_launch = true, .role = ROLE_PREFETCH},
     {"fetch", LONG_FETCHES, WORDS(fetch_names), list_fetches, .at_launch = true},
     FIXED_SIZE_PARAMETERS(NULL),
     ORDER_PARAMETER,

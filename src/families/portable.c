@@ -372,7 +372,8 @@ static double time_us(const struct instance *instance, const struct query *query
                                                plan.tiling.shared_bytes, query->registers);
     const struct tiling *tiling = &plan.tiling;
     const struct costs *costs = architecture->costs;
-    const struct estimate estimate = estimate_begin(instance, query, &plan);
+    struct estimate estimate;
+    estimate_begin(instance, query, &plan, &estimate);
     bool direct = instance->value[DIRECT_LOADS];
 
     double loads_a = (double)tiling->m * tiling->k / instance->value[VECTOR_A];

@@ -206,7 +206,8 @@ static double time_us(const struct instance *instance, const struct query *query
     const struct architecture *architecture = query->target->architecture;
     const struct costs *costs = architecture->costs;
     const struct tiling *tiling = &plan->tiling;
-    const struct estimate estimate = estimate_begin(instance, query, plan);
+    struct estimate estimate;
+    estimate_begin(instance, query, plan, &estimate);
     double rows = fmax(tiling->m, SIDE), bytes = stage_bytes(instance, architecture);
     double matrix_cycles =
         2 * rows * tiling->n * tiling->k /

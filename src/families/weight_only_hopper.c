@@ -214,7 +214,8 @@ static double time_us(const struct instance *instance, const struct query *query
     const struct architecture *architecture = query->target->architecture;
     const struct costs *costs = architecture->costs;
     const struct tiling *tiling = &plan->tiling;
-    const struct estimate estimate = estimate_begin(instance, query, plan);
+    struct estimate estimate;
+    estimate_begin(instance, query, plan, &estimate);
     double rate = instance->value[SYNC_MULTIPLY]
                       ? find_instruction(architecture, instance->signature.type, 0)->flops_per_cycle
                       : WGMMA_FLOPS_PER_CYCLE_AND_BYTE / 2.0;

@@ -86,9 +86,10 @@ struct family {
     /* For a lookup's prefilter. A family has both or neither; with neither, no kernel is filtered
      * out for its cost. `rough_costs` ranks `count` kernels that share the instance's mapping. For
      * each shape it writes a cost in the units of the `rough_` constants of struct costs (infinite
-     * if it cannot solve the problem), and the split that fills the chip. */
+     * if it cannot solve the problem), and the split that fills the chip. It may instead return
+     * false if none can. */
     struct kernel_summary (*summarize)(const struct instance *);
-    void (*rough_costs)(const struct instance *, const struct query *, const struct kernel_shape *,
+    bool (*rough_costs)(const struct instance *, const struct query *, const struct kernel_shape *,
                         size_t count, float *costs, float *splits);
 
     struct launch_needs (*needs)(const struct instance *, const struct query *);

@@ -31,6 +31,7 @@ enum parameter_role {
     ROLE_PIPELINE,    /* chooses how the main loop overlaps its loads with its arithmetic */
     ROLE_SCHEDULER,   /* chooses among main loops that the cost model can hardly tell apart */
     ROLE_MERGE,       /* the count of groups that the kernel treats as one */
+    ROLE_PREFETCH,    /* how far ahead a launch prefetches, which the cost model does not see */
     ROLE_TENSOR_LIMIT /* the bytes that one launch may address in a tensor; 0 stands for 2 GiB */
 };
 
@@ -53,6 +54,11 @@ void instance_print(const struct instance *instance, char text[CKTUNE_INSTANCE_B
 /* Gives the family's current launch version. CKTUNE_ERROR_UNSUPPORTED for an unknown family or key.
  */
 cktune_status instance_parse(const char *text, struct instance *out);
+
+/* The same, but several times faster if the text differs in only a few fields from `known_text`,
+ * the string of `known`. It may accept a key that is given twice. */
+cktune_status instance_parse_like(const char *text, const char *known_text,
+                                  const struct instance *known, struct instance *out);
 
 /* Resets the launch parameters to their defaults, so all instances of one kernel give the same. */
 struct instance instance_kernel(const struct instance *instance);

@@ -75,3 +75,31 @@ cktune_status instance_parse(const char *text, struct instance *out)
             TRY(parse_field(fields[i], out, &seen));
     return CKTUNE_OK;
 }
+
+/* Parses only the fields that `known_text` lacks or gives another value. Returns false if the two
+ * differ in any other way. */
+static bool parse_differences(char *rest, const char *known_text, struct instance *instance)
+{
+    uint64_t seen = 0;
+    while (rest) {
+        char *field = next_field(&rest);
+        size_t length = (size_t)(strchrnul(known_text, ':') - known_text);
+        bool same = length > 0 && strncmp(field, known_text, length) == 0 && !field[length];
+        if (same || strncmp(field, known_text, strcspn(field, "=") + 1) == 0)
+            known_text += length + (known_text[length] == ':');
+        if (!same && parse_field(field, instance, &seen) != CKTUNE_OK)
+            return false;
+    }
+    return !*known_text;
+}
+
+cktune_status instance_parse_like(const char *text, const char *known_text,
+                                  const struct instance *known, struct instance *out)
+{
+    char copy[CKTUNE_INSTANCE_BYTES];
+    *out = *known;
+    out->launch_version = family_of(known)->launch_version;
+    bool done = !family_of(known)->parse && memccpy(copy, text, '\0', sizeof copy) &&
+                parse_differences(copy, known_text, out);
+    return done ? CKTUNE_OK : instance_parse(text, out);
+}

@@ -6,6 +6,7 @@
 #include "src/driver/driver.h"
 #include "src/library/custom_lookup.h"
 #include "src/library/index.h"
+#include "src/library/prefilter.h"
 #include "src/util/sized.h"
 
 #include <math.h>
@@ -152,6 +153,8 @@ void cktune_unbind(cktune_binding *binding)
         return;
     map_free(&binding->causes, free);
     map_free(&binding->custom_kernels, custom_winners_free);
+    map_free(&binding->prefilters[0], prefilter_free);
+    map_free(&binding->prefilters[1], prefilter_free);
     miss_log_close(&binding->miss_log);
     cache_free(&binding->cache);
     for (size_t i = 0; i < binding->source_count; i++)

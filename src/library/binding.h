@@ -29,6 +29,10 @@ struct cktune_binding {
     struct source *sources;
     size_t source_count;
 
+    /* Of all the estimated sources, and of all the measured ones: a struct prefilter for each kind
+     * of problem. */
+    struct map prefilters[2];
+
     struct miss_log miss_log;
     struct map causes;         /* of the lookups that found nothing: texts, by their hash */
     struct map custom_kernels; /* their winners, by custom_kind() */

@@ -11,6 +11,7 @@
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 /* Takes ownership of `db`, even if it fails. */
 static cktune_status add_layer(cktune_databases *databases, struct db *db)
@@ -85,9 +86,31 @@ static int is_database_name(const struct dirent *entry)
     return suffix && strcmp(suffix, ".db") == 0;
 }
 
+/* Whether the file is read-only, as `db pack` leaves it. Root can still write to it, so the
+ * caller's own file, which it may be tuning into, does not count. */
+static bool is_never_written(const char *path, const char *own_path)
+{
+    struct stat file, own;
+    if (stat(path, &file) != 0 || file.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH))
+        return false;
+    return !own_path || stat(own_path, &own) != 0 || own.st_dev != file.st_dev ||
+           own.st_ino != file.st_ino;
+}
+
+static cktune_status add_prebuilt_file(cktune_databases *databases, const char *path,
+                                       const char *own_path)
+{
+    size_t at = databases->count;
+    TRY(add_file(databases, path));
+    return databases->count > at && is_never_written(path, own_path)
+               ? db_keep_lock(databases->layers[at])
+               : CKTUNE_OK;
+}
+
 /* Adds the databases in the folder `base` + `below`, in order of name. A missing folder is no
  * error. */
-static cktune_status add_folder(cktune_databases *databases, const char *base, const char *below)
+static cktune_status add_folder(cktune_databases *databases, const char *base, const char *below,
+                                const char *own_path)
 {
     char path[2 * PATH_MAX];
     struct dirent **entries = NULL;
@@ -97,7 +120,7 @@ static cktune_status add_folder(cktune_databases *databases, const char *base, c
     for (int i = 0; i < count; i++) {
         (void)snprintf(path, sizeof path, "%s%s/%s", base, below, entries[i]->d_name);
         if (status == CKTUNE_OK)
-            status = add_file(databases, path);
+            status = add_prebuilt_file(databases, path, own_path);
         free(entries[i]);
     }
     free(entries);
@@ -106,7 +129,7 @@ static cktune_status add_folder(cktune_databases *databases, const char *base, c
 
 /* Adds the databases of the first folder that has any. It looks in a build tree or a wheel, in a
  * prefix that may have been moved, in the configured prefix, and in /usr. */
-static cktune_status add_prebuilt(cktune_databases *databases)
+static cktune_status add_prebuilt(cktune_databases *databases, const char *own_path)
 {
     size_t before = databases->count;
     char own[PATH_MAX];
@@ -117,12 +140,13 @@ static cktune_status add_prebuilt(cktune_databases *databases)
                                       {"/usr", "/share/cktune"}};
     for (size_t i = 0; i < COUNT_OF(folders) && databases->count == before; i++)
         if (folders[i][0])
-            TRY(add_folder(databases, folders[i][0], folders[i][1]));
+            TRY(add_folder(databases, folders[i][0], folders[i][1], own_path));
     return CKTUNE_OK;
 }
 
-/* Takes ownership of `first`, which may be NULL, even if it fails. */
-static cktune_status open_layers(struct db *first, uint32_t flags, cktune_databases **out)
+/* Takes ownership of `first` even if it fails. It and its path may be NULL. */
+static cktune_status open_layers(struct db *first, const char *path, uint32_t flags,
+                                 cktune_databases **out)
 {
     cktune_databases *databases = calloc(1, sizeof *databases);
     if (!databases) {
@@ -136,7 +160,7 @@ static cktune_status open_layers(struct db *first, uint32_t flags, cktune_databa
     if (status == CKTUNE_OK && !(flags & CKTUNE_OPEN_OWN_ONLY))
         status = add_environment(databases);
     if (status == CKTUNE_OK && !(flags & (CKTUNE_OPEN_OWN_ONLY | CKTUNE_OPEN_NO_PREBUILT)))
-        status = add_prebuilt(databases);
+        status = add_prebuilt(databases, path);
     if (status == CKTUNE_OK)
         *out = databases;
     else
@@ -162,7 +186,7 @@ cktune_status cktune_open(const char *path, uint32_t flags, cktune_databases **o
         TRY(db_open(path, DB_READ, &first));
     else if (flags & CKTUNE_OPEN_OWN_ONLY)
         return bad_argument("CKTUNE_OPEN_OWN_ONLY needs a path");
-    return open_layers(first, flags, out);
+    return open_layers(first, path, flags, out);
 }
 
 cktune_status cktune_open_memory(const void *bytes, size_t count, uint32_t flags,
@@ -173,7 +197,7 @@ cktune_status cktune_open_memory(const void *bytes, size_t count, uint32_t flags
     if (!bytes)
         return bad_argument("the database's bytes are NULL");
     TRY(db_open_memory(bytes, count, &first));
-    return open_layers(first, flags, out);
+    return open_layers(first, NULL, flags, out);
 }
 
 bool databases_are_inherited(const cktune_databases *databases)

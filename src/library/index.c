@@ -7,12 +7,11 @@
 #include "src/library/index.h"
 #include "db/scan.h"
 #include "src/custom/configuration.h"
+#include "src/instance/family.h"
 #include "src/util/numbers.h"
 
 #include <math.h>
 #include <stdlib.h>
-
-#define RECORDS_PER_PROBLEM 16
 
 /* Adds the kernel to a list of the index that is being built, unless `*listed_in` says that it is
  * there. */
@@ -134,7 +133,7 @@ static cktune_status add_points(struct kernel_cache *cache, struct record_index 
         if (kernel_is_usable(index->tuned[i]))
             index->tuned[usable++] = index->tuned[i];
     index->tuned_count = usable;
-    return prefilter_make(index->tuned, usable, &index->prefilter);
+    return CKTUNE_OK;
 }
 
 static cktune_status read_index(struct source *source, int64_t kind, struct record_index *index)
@@ -175,6 +174,5 @@ void index_free(void *value)
     free(index->records);
     free(index->tuned);
     free(index->general);
-    prefilter_free(&index->prefilter);
     free(index);
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "src/library/binding.h"
-#include "src/library/prefilter.h"
 #include "src/problem/position.h"
 
 /* A record of a stored kernel. */
@@ -16,6 +15,8 @@ struct indexed_record {
      * optimistic about this kernel than about the winner. */
     float residual;
 };
+
+#define RECORDS_PER_PROBLEM 16
 
 /* A tuned problem: the best record of each of its fastest kernels, the winner first. Problems with
  * the same position share one. */
@@ -31,8 +32,7 @@ struct record_index {
     struct indexed_record *records;
     struct kernel **tuned, **general; /* each kernel once */
     size_t problem_count, record_count, tuned_count, general_count;
-    struct prefilter prefilter; /* of the tuned kernels */
-    bool any_epilogue;          /* some kernel of either list takes its epilogue at launch */
+    bool any_epilogue; /* some kernel of either list takes its epilogue at launch */
 };
 
 /* Builds the index on first use. The source owns it. */

@@ -99,7 +99,8 @@ static cktune_status instance_from_text(struct kernel *kernel, const char *text,
 {
     struct instance instance;
     *out = NULL;
-    if (!kernel_is_usable(kernel) || instance_parse(text, &instance) != CKTUNE_OK)
+    if (!kernel_is_usable(kernel) || instance_parse_like(text, kernel->stored.instance,
+                                                         &kernel->instance, &instance) != CKTUNE_OK)
         return CKTUNE_OK;
     instance.launch_version = kernel->instance.launch_version;
     struct instance kernel_instance = instance_kernel(&instance);

@@ -1,14 +1,15 @@
 /* Chooses a stored kernel and its launch parameters for a problem that was never tuned.
  *
- * The cost model is too slow to run on every stored kernel, so only a few dozen instances are
- * scored (see ranking.c), in three steps: the fastest instances of the neighbours, the kernels that
- * the prefilter picks, and other launch parameters for the best kernels so far.
+ * The cost model is too slow to run on every stored kernel, so only about twenty instances are
+ * scored (see ranking.c), in four steps: the fastest instances of the neighbours, the kernels that
+ * the prefilter picks, other kernels with the tile of the best so far, and other launch parameters
+ * for the best few.
  *
  * The measurements of all cards and layers are ranked together: the neighbours are the nearest of
  * them all. Estimates are ranked apart, and must win by a wide margin. For a problem with a bias
  * or an activation, plain problems are neighbours too, where their kernels take those at launch. */
-#include "src/instance/family.h"
 #include "src/library/ranking.h"
+#include "src/library/sources.h"
 #include "src/tiled/mapping.h"
 #include "src/util/numbers.h"
 
@@ -17,7 +18,7 @@
 enum {
     BEST_RECORDS = 4,  /* to score of the nearest neighbour; fewer of the others */
     SCORED_GROUPS = 6, /* from the prefilter; one kernel of each is scored */
-    MOST_SOURCES = 3   /* that have an answer; the prefilter is not run on later ones */
+    ALIKE_KERNELS = 2  /* more to score from the best kernel's group */
 };
 
 /* A launch parameter other than split-K is changed only if the model predicts this gain. */
@@ -30,76 +31,110 @@ enum {
 /* Added to the distance of a problem that was tuned on another model of card: half an octave. */
 #define OTHER_MODEL_DISTANCE 0.25f
 
-/* Candidates lie all over the heap. Prefetching them together overlaps their cache misses. */
-static void prefetch_instance(const struct cached_instance *cached)
+/* Records, kernels and instances lie all over the heap. Each is prefetched a step before it is
+ * used, so that its cache misses overlap other work. */
+static void prefetch(const void *start, size_t bytes)
 {
     enum { CACHE_LINE_BYTES = 64 };
-    for (size_t offset = 0; cached && offset < sizeof *cached; offset += CACHE_LINE_BYTES)
-        __builtin_prefetch((const char *)cached + offset);
+    if (!start)
+        return;
+    for (size_t offset = 0; offset < bytes; offset += CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)start + offset);
+    __builtin_prefetch((const char *)start + bytes - 1);
+    __asm__ volatile(""); /* GCC drops the calls of a function that does nothing but prefetch */
+}
+
+static void prefetch_kernel(const struct kernel *kernel)
+{
+    prefetch(kernel, offsetof(struct kernel, wins));
+}
+
+/* The farther the neighbour, the fewer of its records are scored. */
+static size_t records_to_score(const struct ranking *ranking, size_t neighbour)
+{
+    return (size_t)smaller(ranking->neighbours.nearest[neighbour].indexed->record_count,
+                           larger(BEST_RECORDS / ((int64_t)neighbour + 1), 1));
+}
+
+static void prefetch_neighbours(const struct ranking *ranking)
+{
+    for (size_t i = 0; i < ranking->neighbours.count; i++)
+        for (size_t j = 0; j < records_to_score(ranking, i); j++) {
+            prefetch_kernel(ranking->records[i][j].kernel);
+            prefetch(ranking->records[i][j].instance, sizeof(struct cached_instance));
+        }
+}
+
+static cktune_status try_record(struct ranking *ranking, struct indexed_record *record)
+{
+    TRY(kernel_read_instance(record->kernel, record->instance_id, &record->instance));
+    if (record->instance)
+        ranking_try_stored(ranking, record->instance, 0);
+    return CKTUNE_OK;
 }
 
 static cktune_status try_neighbours(struct ranking *ranking)
 {
-    struct cached_instance *candidates[NEIGHBOURS * BEST_RECORDS];
-    size_t count = 0;
-    for (size_t i = 0; i < ranking->neighbours.count; i++) {
-        /* The farther the neighbour, the fewer of its instances are scored. */
-        const struct indexed_problem *indexed = ranking->neighbours.nearest[i].indexed;
-        int64_t wanted = larger(BEST_RECORDS / ((int64_t)i + 1), 1);
-        for (int64_t j = 0; j < smaller(indexed->record_count, wanted); j++) {
-            struct indexed_record *record = &ranking->records[i][j];
-            TRY(kernel_read_instance(record->kernel, record->instance_id, &record->instance));
-            prefetch_instance(record->instance);
-            candidates[count++] = record->instance;
+    for (size_t i = 0; i < ranking->neighbours.count; i++)
+        for (size_t j = 0; j < records_to_score(ranking, i); j++)
+            TRY(try_record(ranking, &ranking->records[i][j]));
+    return CKTUNE_OK;
+}
+
+/* Scores the kernel with the launch parameters of its best record, but for `split` if that is set.
+ */
+static cktune_status try_kernel(struct ranking *ranking, struct kernel *kernel, int32_t split,
+                                bool *serves)
+{
+    TRY(kernel_read_instance(kernel, kernel->best_instance_id, &kernel->best_instance));
+    *serves = kernel->best_instance && ranking_try_stored(ranking, kernel->best_instance, split);
+    return CKTUNE_OK;
+}
+
+/* Scores the first kernel that can serve in each of the prefilter's cheapest groups. It takes them
+ * in batches, to prefetch each batch, until enough groups have served or none is left. */
+static cktune_status try_cheapest_groups(struct ranking *ranking, struct prefilter *prefilter)
+{
+    for (size_t wanted = SCORED_GROUPS, count = 1; wanted > 0 && count > 0;) {
+        const struct kernel_group *groups[SCORED_GROUPS];
+        int32_t splits[SCORED_GROUPS];
+        for (count = 0;
+             count < wanted && (groups[count] = prefilter_next(prefilter, &splits[count])); count++)
+            prefetch_kernel(groups[count]->kernels[0]);
+        for (size_t i = 0; i < count; i++)
+            prefetch(groups[i]->kernels[0]->best_instance, sizeof(struct cached_instance));
+        for (size_t i = 0; i < count; i++) {
+            bool serves = false;
+            for (size_t j = 0; j < groups[i]->count && !serves; j++)
+                TRY(try_kernel(ranking, groups[i]->kernels[j], splits[i], &serves));
+            wanted -= serves;
         }
     }
-    for (size_t i = 0; i < count; i++)
-        if (candidates[i])
-            ranking_try_stored(ranking, candidates[i], 0);
     return CKTUNE_OK;
 }
 
-/* Scores the group's first kernel that can serve. It uses the launch parameters of that kernel's
- * best record, with the prefilter's split-K. */
-static cktune_status try_group(struct ranking *ranking, const struct shortlisted *item,
-                               bool *serves)
+/* The kernels of a group differ in what only the cost model sees, such as stages and clusters. */
+static cktune_status try_kernels_like_best(struct ranking *ranking,
+                                           const struct prefilter *prefilter)
 {
-    *serves = false;
-    for (size_t i = 0; i < item->group->count && !*serves; i++) {
-        struct kernel *kernel = item->group->kernels[i];
-        TRY(kernel_read_instance(kernel, kernel->best_instance_id, &kernel->best_instance));
-        *serves = kernel->best_instance &&
-                  ranking_try_stored(ranking, kernel->best_instance, item->split);
-    }
-    return CKTUNE_OK;
-}
-
-/* Returns whether any of them can serve. */
-static bool try_kernels(struct ranking *ranking, struct kernel *const *kernels, size_t count)
-{
-    bool any = false;
-    for (size_t i = 0; i < count; i++)
-        if (kernel_is_usable(kernels[i]))
-            any |= ranking_score(ranking, kernels[i], &kernels[i]->instance, 1);
-    return any;
-}
-
-/* Scores the prefilter's best groups, or every tuned kernel if none of those can serve. */
-static cktune_status try_shortlist(struct ranking *ranking, const struct record_index *index,
-                                   bool *any)
-{
-    struct shortlist list;
-    prefilter_run(&index->prefilter, &ranking->query, &ranking->request->signature, &list);
-    for (size_t i = 0; i < list.count && i < SCORED_GROUPS; i++)
-        prefetch_instance(list.items[i].group->kernels[0]->best_instance);
-    size_t scored = 0;
-    for (size_t i = 0; i < list.count && scored < SCORED_GROUPS; i++) {
+    const struct kernel_group *group = prefilter_group_of(prefilter, ranking->best[0].kernel);
+    int32_t split = instance_get(&ranking->best[0].instance, ROLE_SPLIT);
+    for (size_t i = 0, scored = 0; group && i < group->count && scored < ALIKE_KERNELS; i++) {
+        if (ranking_has_tried(ranking, group->kernels[i]))
+            continue;
         bool serves;
-        TRY(try_group(ranking, &list.items[i], &serves));
+        TRY(try_kernel(ranking, group->kernels[i], split, &serves));
         scored += serves;
     }
-    *any = scored > 0 || try_kernels(ranking, index->tuned, index->tuned_count);
     return CKTUNE_OK;
+}
+
+/* Scores each with its default launch parameters. */
+static void try_kernels(struct ranking *ranking, struct kernel *const *kernels, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (kernel_is_usable(kernels[i]))
+            ranking_score(ranking, kernels[i], &kernels[i]->instance, 1);
 }
 
 static void try_values(struct ranking *ranking, struct scored_instance candidate,
@@ -133,7 +168,8 @@ static void try_launches(struct ranking *ranking)
     }
     const struct parameter *row = family_of(&ranking->best[0].instance)->parameters;
     for (; row->key; row++)
-        if (row->at_launch && row->list_values && row->role != ROLE_SPLIT)
+        if (row->at_launch && row->list_values && row->role != ROLE_SPLIT &&
+            row->role != ROLE_PREFETCH)
             try_values(ranking, ranking->best[0], row, OTHER_LAUNCH_MARGIN);
 }
 
@@ -150,7 +186,7 @@ static void add_neighbours(struct ranking *ranking, const struct record_index *i
 {
     struct neighbourhood own, *all = &ranking->neighbours;
     float limit = all->count == NEIGHBOURS ? all->nearest[NEIGHBOURS - 1].distance : INFINITY;
-    index_neighbours(index, ranking->request->position, limit, &own);
+    index_neighbours(index, ranking->request->position, limit - farther, &own);
     for (struct neighbour *next = own.nearest; next < own.nearest + own.count; next++) {
         next->distance += farther;
         if (all->count == NEIGHBOURS && next->distance >= all->nearest[NEIGHBOURS - 1].distance)
@@ -162,39 +198,8 @@ static void add_neighbours(struct ranking *ranking, const struct record_index *i
         }
         all->nearest[at] = *next;
         ranking->records[at] = &index->records[next->indexed->first_record];
+        prefetch(ranking->records[at], next->indexed->record_count * sizeof *index->records);
     }
-}
-
-/* Each source has an index for the problem's kind, and then one for the plain kind if there is one.
- */
-static size_t index_count(const struct lookup_request *request)
-{
-    return request->binding->source_count * (request->plain_kind ? 2 : 1);
-}
-
-static struct source *source_at(const struct lookup_request *request, size_t at)
-{
-    return &request->binding->sources[request->plain_kind ? at / 2 : at];
-}
-
-/* Gives NULL for an index that has nothing to serve the request with. */
-static cktune_status index_at(const struct lookup_request *request, size_t at,
-                              const struct record_index **out)
-{
-    bool plain = request->plain_kind && at % 2;
-    TRY(index_of(source_at(request, at), plain ? request->plain_kind : request->kind, out));
-    if (plain ? !(*out)->any_epilogue : (*out)->tuned_count + (*out)->general_count == 0)
-        *out = NULL;
-    return CKTUNE_OK;
-}
-
-/* The same, and NULL for a source that the ranking leaves out. */
-static cktune_status ranked_index(const struct ranking *ranking, size_t at,
-                                  const struct record_index **out)
-{
-    bool measured = source_at(ranking->request, at)->target.model[0] != '\0';
-    *out = NULL;
-    return measured == ranking->measured ? index_at(ranking->request, at, out) : CKTUNE_OK;
 }
 
 static cktune_status find_neighbours(struct ranking *ranking)
@@ -203,7 +208,7 @@ static cktune_status find_neighbours(struct ranking *ranking)
     for (size_t i = 0; i < index_count(ranking->request); i++) {
         const struct source *source = source_at(ranking->request, i);
         const struct record_index *index;
-        TRY(ranked_index(ranking, i, &index));
+        TRY(index_at(ranking->request, ranking->measured, i, &index));
         if (!index || index->problem_count == 0)
             continue;
         first = first ? first : &source->target;
@@ -213,27 +218,42 @@ static cktune_status find_neighbours(struct ranking *ranking)
     return CKTUNE_OK;
 }
 
-static cktune_status rank_sources(struct ranking *ranking, cktune_match match)
+/* `rival` is the best measured kernel, if this ranks the estimates. Where their nearest winner does
+ * not even match it, no other is likely to beat it by ESTIMATE_MARGIN, and none is ranked. */
+static cktune_status rank_tuned_kernels(struct ranking *ranking,
+                                        const struct scored_instance *rival)
 {
-    if (match == CKTUNE_MATCH_NEAREST) {
-        TRY(find_neighbours(ranking));
-        TRY(try_neighbours(ranking));
+    TRY(find_neighbours(ranking));
+    if (ranking->neighbours.count == 0)
+        return CKTUNE_OK;
+    if (rival->kernel) {
+        for (size_t i = 0; i < ranking->neighbours.count && ranking->count == 0; i++)
+            TRY(try_record(ranking, ranking->records[i]));
+        if (ranking->count > 0 && ranking->best[0].time_us >= rival->time_us) {
+            ranking->count = 0;
+            return CKTUNE_OK;
+        }
     }
-    for (size_t i = 0, answers = 0; i < index_count(ranking->request) && answers < MOST_SOURCES;
-         i++) {
-        const struct record_index *index;
-        bool any = false;
-        TRY(ranked_index(ranking, i, &index));
-        if (!index)
-            continue;
-        if (match == CKTUNE_MATCH_NEAREST)
-            TRY(try_shortlist(ranking, index, &any));
-        else
-            any = try_kernels(ranking, index->general, index->general_count);
-        answers += any;
-    }
+    struct prefilter *prefilter;
+    TRY(prefilter_of(ranking->request, ranking->measured, &prefilter));
+    prefetch_neighbours(ranking);
+    prefilter_rank(prefilter, &ranking->query, &ranking->request->signature);
+    TRY(try_neighbours(ranking));
+    TRY(try_cheapest_groups(ranking, prefilter));
     if (ranking->count > 0)
-        try_launches(ranking);
+        return try_kernels_like_best(ranking, prefilter);
+    try_kernels(ranking, prefilter->kernels, prefilter->kernel_count);
+    return CKTUNE_OK;
+}
+
+static cktune_status rank_general_kernels(struct ranking *ranking)
+{
+    for (size_t i = 0; i < index_count(ranking->request); i++) {
+        const struct record_index *index;
+        TRY(index_at(ranking->request, ranking->measured, i, &index));
+        if (index)
+            try_kernels(ranking, index->general, index->general_count);
+    }
     return CKTUNE_OK;
 }
 
@@ -244,17 +264,18 @@ cktune_status choose_nearest(const struct lookup_request *request, cktune_match 
 {
     cktune_binding *binding = request->binding;
     struct scored_instance best = {0};
-    const struct record_index *index;
-    for (size_t i = 0; i < index_count(request); i++)
-        TRY(index_at(request, i, &index));
+    TRY(read_indexes(request));
     struct mapping_cache mappings;
     mappings.count = 0;
     const struct query query = {&request->problem, &binding->target, .mappings = &mappings};
     for (int measured = 1; measured >= 0; measured--) {
         struct ranking ranking = {request, query, measured};
-        TRY(rank_sources(&ranking, match));
-        if (ranking.count > 0 &&
-            (!best.kernel || ranking.best[0].score * ESTIMATE_MARGIN < best.score))
+        TRY(match == CKTUNE_MATCH_NEAREST ? rank_tuned_kernels(&ranking, &best)
+                                          : rank_general_kernels(&ranking));
+        if (ranking.count == 0)
+            continue;
+        try_launches(&ranking);
+        if (!best.kernel || ranking.best[0].score * ESTIMATE_MARGIN < best.score)
             best = ranking.best[0];
     }
     if (!best.kernel)
@@ -287,7 +308,7 @@ cktune_status visit_stored_kernels(const struct lookup_request *request,
                              visit, context));
         for (size_t i = 0; i < index_count(request); i++) {
             const struct record_index *index;
-            TRY(ranked_index(&ranking, i, &index));
+            TRY(index_at(request, measured, i, &index));
             for (size_t j = 0; index && j < index->tuned_count + index->general_count; j++) {
                 struct kernel *kernel = j < index->tuned_count
                                             ? index->tuned[j]

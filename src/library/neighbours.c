@@ -10,8 +10,8 @@
  * tree. Searches therefore need the databases' lock. */
 #include "src/library/distance.h"
 #include "src/library/index.h"
+#include "src/util/numbers.h"
 
-#include <float.h>
 #include <stdlib.h>
 
 #define LEAF_PROBLEMS 16
@@ -100,33 +100,53 @@ void index_free_tree(struct record_index *index)
     free_nodes(index->tree, 1);
 }
 
+/* A key has the bits of a distance, which sort as it does, and below them a problem's number. */
 struct tree_search {
+    const struct indexed_problem *problems; /* of the index */
     struct position position;
-    float limit; /* the distance that a problem must be under to become a neighbour */
-    struct neighbourhood *found;
+    int64_t nearest[NEIGHBOURS]; /* sorted keys; a neighbour must be under the last */
 };
 
-static void add_neighbour(struct tree_search *search, const struct indexed_problem *indexed,
-                          float distance)
+static int64_t key_of(float distance, size_t problem)
 {
-    struct neighbourhood *found = search->found;
-    size_t at = found->count < NEIGHBOURS ? found->count++ : NEIGHBOURS - 1;
-    for (; at > 0 && found->nearest[at - 1].distance > distance; at--)
-        found->nearest[at] = found->nearest[at - 1];
-    found->nearest[at] = (struct neighbour){indexed, distance};
-    if (found->count == NEIGHBOURS)
-        search->limit = found->nearest[NEIGHBOURS - 1].distance;
+    int32_t bits;
+    memcpy(&bits, &distance, sizeof bits);
+    return (int64_t)((uint64_t)bits << 32 | problem);
 }
 
-static void scan_leaf(struct tree_search *search, const struct indexed_problem *problems,
-                      size_t count)
+static float distance_in(int64_t key)
+{
+    int32_t bits = (int32_t)(key >> 32);
+    float distance;
+    memcpy(&distance, &bits, sizeof distance);
+    return distance;
+}
+
+/* Inserts a key among the sorted ones and drops the largest, with no branch to mispredict. */
+static void insert_key(int64_t keys[NEIGHBOURS], int64_t key)
+{
+    for (size_t i = NEIGHBOURS - 1; i > 0; i--)
+        keys[i] = smaller(keys[i], larger(keys[i - 1], key));
+    keys[0] = smaller(keys[0], key);
+}
+
+static void scan_leaf(struct tree_search *search, const struct tree_node *leaf)
 {
     const struct position position = search->position;
-    for (size_t i = 0; i < count; i++) {
-        float distance = position_distance(problems[i].position, position);
-        if (distance < search->limit)
-            add_neighbour(search, &problems[i], distance);
+    const size_t first = (size_t)(leaf->problems - search->problems);
+    for (size_t i = 0; i < leaf->count; i++) {
+        int64_t key = key_of(position_distance(leaf->problems[i].position, position), first + i);
+        if (key < search->nearest[NEIGHBOURS - 1])
+            insert_key(search->nearest, key);
     }
+}
+
+/* Splits the node if it is too large for a leaf. */
+static bool is_leaf(struct tree_node *node)
+{
+    if (!node->halves && node->count > LEAF_PROBLEMS)
+        split_node(node);
+    return !node->halves;
 }
 
 static float box_distance(const struct tree_node *node, struct position position)
@@ -139,12 +159,10 @@ static float box_distance(const struct tree_node *node, struct position position
 /* NOLINTNEXTLINE(misc-no-recursion): as in free_nodes(). */
 static void search_node(struct tree_search *search, struct tree_node *node)
 {
-    if (box_distance(node, search->position) >= search->limit)
+    if (key_of(box_distance(node, search->position), 0) >= search->nearest[NEIGHBOURS - 1])
         return;
-    if (!node->halves && node->count > LEAF_PROBLEMS)
-        split_node(node);
-    if (!node->halves) {
-        scan_leaf(search, node->problems, node->count);
+    if (is_leaf(node)) {
+        scan_leaf(search, node);
         return;
     }
     bool in_upper = search->position.axes[node->axis] >= node->middle;
@@ -155,14 +173,29 @@ static void search_node(struct tree_search *search, struct tree_node *node)
 void index_neighbours(const struct record_index *index, struct position position, float limit,
                       struct neighbourhood *out)
 {
-    out->count = 0;
+    const int64_t none = key_of(limit, 0);
+    struct tree_search search = {index->problems, position};
+    for (size_t i = 0; i < NEIGHBOURS; i++)
+        search.nearest[i] = none;
     if (index->problem_count)
-        search_node(&(struct tree_search){position, limit, out}, index->tree);
+        search_node(&search, index->tree);
+    for (out->count = 0; out->count < NEIGHBOURS && search.nearest[out->count] != none;
+         out->count++) {
+        int64_t key = search.nearest[out->count];
+        out->nearest[out->count] =
+            (struct neighbour){&index->problems[(uint32_t)key], distance_in(key)};
+    }
 }
 
 bool index_has_problem(const struct record_index *index, struct position position)
 {
-    struct neighbourhood found;
-    index_neighbours(index, position, FLT_MIN, &found);
-    return found.count > 0;
+    if (index->problem_count == 0)
+        return false;
+    struct tree_node *node = index->tree;
+    while (!is_leaf(node))
+        node = &node->halves[position.axes[node->axis] >= node->middle];
+    bool found = false;
+    for (size_t i = 0; i < node->count; i++)
+        found |= memcmp(&node->problems[i].position, &position, sizeof position) == 0;
+    return found;
 }

@@ -1,5 +1,6 @@
-/* Picks, from all the kernels of an index, the few that look fastest for a problem. Neighbours
- * alone cannot tell: a few more rows may add a whole wave of tiles. */
+/* Orders all the tuned kernels of one kind of problem by how fast they look for a problem.
+ * Neighbours alone cannot tell: a few more rows may add a whole wave of tiles. Call every function
+ * under the databases' lock. */
 #pragma once
 
 #include "src/instance/family.h"
@@ -18,32 +19,38 @@ struct kernel_run {
 };
 
 struct prefilter {
+    struct kernel **kernels; /* each once, in the order of their groups */
+    size_t kernel_count;
+    struct map group_of; /* by a kernel's address */
+
     struct kernel_run *runs;
+    int32_t *least_costs; /* of each run's groups that are still to be taken, as a float's bits */
     size_t run_count;
 
     /* Each of these arrays has an element for each group. */
     struct kernel_group *groups;
     struct kernel_shape *shapes;
-    float *costs, *splits; /* scratch space, under the databases' lock */
+    float *costs, *splits; /* for the problem at hand */
     size_t count;
 };
 
-/* Sorts the kernels, which must be usable and outlive the prefilter. Release it with
- * prefilter_free(), after a failure too. */
-cktune_status prefilter_make(struct kernel **kernels, size_t count, struct prefilter *out);
+/* The kernels must be usable and outlive the prefilter. One may be listed several times. Release
+ * `*out` with prefilter_free(), after a failure too. */
+cktune_status prefilter_make(struct kernel *const *kernels, size_t count, struct prefilter **out);
 
-void prefilter_free(struct prefilter *prefilter);
+void prefilter_free(void *prefilter);
 
-#define SHORTLIST 12
+/* Works out every group's rough cost. `signature` is that of the query's problem. */
+void prefilter_rank(struct prefilter *prefilter, const struct query *query,
+                    const struct signature *signature);
 
-struct shortlist {
-    struct shortlisted {
-        const struct kernel_group *group;
-        int32_t split;  /* the value for ROLE_SPLIT that fills the chip; 0 if it cannot be set */
-    } items[SHORTLIST]; /* the least cost first */
-    size_t count;
-};
+/* Takes the cheapest group that is left since prefilter_rank(), or gives NULL if none of those can
+ * solve the problem. `*split` is the value for ROLE_SPLIT that fills the chip, or 0 if that cannot
+ * be set. */
+const struct kernel_group *prefilter_next(struct prefilter *prefilter, int32_t *split);
 
-/* `signature` is that of the query's problem. */
-void prefilter_run(const struct prefilter *prefilter, const struct query *query,
-                   const struct signature *signature, struct shortlist *out);
+static inline const struct kernel_group *prefilter_group_of(const struct prefilter *prefilter,
+                                                            const struct kernel *kernel)
+{
+    return map_get(&prefilter->group_of, (uintptr_t)kernel);
+}

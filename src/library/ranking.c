@@ -11,41 +11,46 @@
  * estimates come from the cost model, so they cannot correct it. */
 #define UNTIMED_RESIDUAL 0.06f
 
-/* A Bloom filter of one word spares most searches of a neighbour's records. */
-static uint64_t kernel_bit(const struct kernel *kernel)
+/* The kernel's slot, or the empty one that it would take. */
+static uint8_t slot_of(const struct timed_kernels *timed, const struct kernel *kernel)
 {
-    return UINT64_C(1) << ((uintptr_t)kernel * UINT64_C(0x9e3779b97f4a7c15) >> 58);
+    _Static_assert(2 * NEIGHBOURS * RECORDS_PER_PROBLEM <= sizeof timed->slots, "too full");
+    uint8_t slot = (uintptr_t)kernel * UINT64_C(0x9e3779b97f4a7c15) >> 56;
+    while (timed->slots[slot] && timed->kernels[timed->slots[slot]] != kernel)
+        slot++;
+    return slot;
 }
 
 void ranking_weigh_neighbours(struct ranking *ranking)
 {
-    for (size_t i = 0; i < ranking->neighbours.count; i++) {
-        const struct neighbour *neighbour = &ranking->neighbours.nearest[i];
-        ranking->weights[i] = neighbour_weight(neighbour);
-        for (size_t j = 0; j < neighbour->indexed->record_count; j++)
-            ranking->timed[i] |= kernel_bit(ranking->records[i][j].kernel);
+    const struct neighbourhood *neighbours = &ranking->neighbours;
+    struct timed_kernels *timed = &ranking->timed;
+    if (!ranking->measured || neighbours->count == 0)
+        return;
+    float weights = 0;
+    for (size_t i = 0; i < neighbours->count; i++)
+        weights += neighbour_weight(&neighbours->nearest[i]);
+    timed->residuals[0] = UNTIMED_RESIDUAL;
+    uint8_t count = 0;
+    for (size_t i = 0; i < neighbours->count; i++) {
+        float share = neighbour_weight(&neighbours->nearest[i]) / weights;
+        for (size_t j = 0; j < neighbours->nearest[i].indexed->record_count; j++) {
+            const struct indexed_record *record = &ranking->records[i][j];
+            uint8_t *at = &timed->slots[slot_of(timed, record->kernel)];
+            if (!*at) {
+                *at = ++count;
+                timed->kernels[count] = record->kernel;
+                timed->residuals[count] = UNTIMED_RESIDUAL;
+            }
+            timed->residuals[*at] += share * (record->residual - UNTIMED_RESIDUAL);
+        }
     }
-}
-
-static float residual_of(const struct ranking *ranking, size_t neighbour,
-                         const struct kernel *kernel)
-{
-    const struct indexed_record *records = ranking->records[neighbour];
-    if (ranking->timed[neighbour] & kernel_bit(kernel))
-        for (size_t i = 0; i < ranking->neighbours.nearest[neighbour].indexed->record_count; i++)
-            if (records[i].kernel == kernel)
-                return records[i].residual;
-    return UNTIMED_RESIDUAL;
 }
 
 double ranking_correction(const struct ranking *ranking, const struct kernel *kernel)
 {
-    float sum = 0, weights = 0;
-    for (size_t i = 0; ranking->measured && i < ranking->neighbours.count; i++) {
-        sum += ranking->weights[i] * residual_of(ranking, i, kernel);
-        weights += ranking->weights[i];
-    }
-    return weights > 0 ? expf(sum / weights) : 1;
+    const struct timed_kernels *timed = &ranking->timed;
+    return expf(timed->residuals[timed->slots[slot_of(timed, kernel)]]);
 }
 
 /* Inserts the instance among the best, unless its kernel is there with a better score. */
@@ -106,4 +111,12 @@ bool ranking_try_stored(struct ranking *ranking, const struct cached_instance *c
     if (ranking->tried_count < MOST_TRIED)
         ranking->tried[ranking->tried_count++] = (struct tried_instance){cached, split, serves};
     return serves;
+}
+
+bool ranking_has_tried(const struct ranking *ranking, const struct kernel *kernel)
+{
+    for (size_t i = 0; i < ranking->tried_count; i++)
+        if (ranking->tried[i].cached->kernel == kernel)
+            return true;
+    return false;
 }

@@ -1,6 +1,7 @@
 /* The best instances that a lookup has scored so far for a problem that was never tuned. */
 #pragma once
 
+#include "src/instance/family.h"
 #include "src/library/choose.h"
 #include "src/library/index.h"
 
@@ -22,14 +23,20 @@ struct tried_instance {
     bool serves;
 };
 
+/* The kernels that the neighbours timed: a hash table with linear probing. */
+struct timed_kernels {
+    uint8_t slots[256]; /* an index into the arrays below, whose element 0 stands for none */
+    const struct kernel *kernels[1 + NEIGHBOURS * RECORDS_PER_PROBLEM];
+    float residuals[1 + NEIGHBOURS * RECORDS_PER_PROBLEM]; /* their weighted mean */
+};
+
 struct ranking {
     const struct lookup_request *request;
     const struct query query;
     bool measured; /* whether it ranks the measured sources, or those of estimates */
     struct neighbourhood neighbours;
     struct indexed_record *records[NEIGHBOURS]; /* the first of each neighbour */
-    uint64_t timed[NEIGHBOURS]; /* the kernel_bit() of each of a neighbour's records */
-    float weights[NEIGHBOURS];
+    struct timed_kernels timed;
     struct tried_instance tried[MOST_TRIED];
     size_t tried_count;
     struct scored_instance best[FINALISTS]; /* of distinct kernels, the best first */
@@ -50,3 +57,6 @@ bool ranking_score(struct ranking *ranking, struct kernel *kernel, const struct 
  * serve. Neighbours and shortlists often name the same instance, which is scored only once. */
 bool ranking_try_stored(struct ranking *ranking, const struct cached_instance *cached,
                         int32_t split);
+
+/* Whether ranking_try_stored() has had an instance of this kernel. */
+bool ranking_has_tried(const struct ranking *ranking, const struct kernel *kernel);

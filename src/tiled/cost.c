@@ -109,7 +109,7 @@ static double step_cycles(const struct estimate *estimate, const struct loop_cos
     double waves = ceil(load->turns);
     double asking_share =
         load->busy_share * (waves > 1 ? (waves - 1 + load->last_wave) / waves : 1);
-    double sum = fourth_power(either(loop->matrix_cycles, loop->shared_cycles)) +
+    double sum = either_to_fourth(loop->matrix_cycles, loop->shared_cycles) +
                  fourth_power(loop->issue_cycles * (1 + costs->paired_weight * load->paired)) +
                  fourth_power(load->cache_bytes * asking_share / costs->chip_bytes_per_cycle) +
                  fourth_power(loop->serial_cycles / load->together) +

@@ -11,10 +11,15 @@ static inline double fourth_power(double value)
     return value * value * (value * value);
 }
 
+static inline double either_to_fourth(double a, double b)
+{
+    return sqrt(fourth_power(a * a) + fourth_power(b * b));
+}
+
 /* The larger of two times, and a little more where they are close: overlap is never perfect. */
 static inline double either(double a, double b)
 {
-    return sqrt(sqrt(sqrt(fourth_power(a * a) + fourth_power(b * b))));
+    return sqrt(sqrt(either_to_fourth(a, b)));
 }
 
 static inline double cycles_per_us(const struct target *target)
@@ -32,12 +37,14 @@ struct estimate {
 };
 
 /* The plan must have work. */
-static inline struct estimate estimate_begin(const struct instance *instance,
-                                             const struct query *query, const struct plan *plan)
+static inline void estimate_begin(const struct instance *instance, const struct query *query,
+                                  const struct plan *plan, struct estimate *out)
 {
-    return (struct estimate){instance, query->target, plan,
-                             launch_load_of(instance, query->target, plan),
-                             query->problem->activation > CKTUNE_RELU};
+    out->instance = instance;
+    out->target = query->target;
+    out->plan = plan;
+    out->smooth_activation = query->problem->activation > CKTUNE_RELU;
+    count_launch_load(instance, query->target, plan, &out->load);
 }
 
 /* One block's step along k, in cycles of a compute unit that runs nothing else. */

@@ -81,6 +81,8 @@ static void count_steps_bytes(const struct instance *instance, const struct cost
     out->rows = rows_inside(product->m, tiling->m, plan->schedule.tiles_m * tiling->cluster_m, out);
     out->columns =
         rows_inside(product->n, tiling->n, plan->schedule.tiles_n * tiling->cluster_n, out);
+    out->gathered[!weight] = false;
+    out->step_bytes = out->cache_bytes = 0;
     out->gathered[weight] = instance->signature.rank && gathers(instance);
     for (int side = 0; side < 2; side++) {
         double bytes = (side ? out->columns * product->b_loads : out->rows) * line_bytes;
@@ -97,14 +99,12 @@ static void count_steps_bytes(const struct instance *instance, const struct cost
     out->miss_share = distinct < all_bytes ? distinct / all_bytes : 1;
 }
 
-struct launch_load launch_load_of(const struct instance *instance, const struct target *target,
-                                  const struct plan *plan)
+void count_launch_load(const struct instance *instance, const struct target *target,
+                       const struct plan *plan, struct launch_load *restrict out)
 {
-    struct launch_load load = {0};
-    count_waves(instance, target, plan, &load);
-    find_straddles(instance, target->architecture->costs, plan, &load);
-    count_steps_bytes(instance, target->architecture->costs, plan, &load);
-    return load;
+    count_waves(instance, target, plan, out);
+    find_straddles(instance, target->architecture->costs, plan, out);
+    count_steps_bytes(instance, target->architecture->costs, plan, out);
 }
 
 /* Operands that outgrow the cache are read again by each wave of tiles that needs them. */

@@ -21,8 +21,8 @@ struct launch_load {
 };
 
 /* The plan must have work. */
-struct launch_load launch_load_of(const struct instance *instance, const struct target *target,
-                                  const struct plan *plan);
+void count_launch_load(const struct instance *instance, const struct target *target,
+                       const struct plan *plan, struct launch_load *out);
 
 /* That move to and from device memory. With `long_fetches` a miss brings two lines of the cache. */
 double memory_traffic_bytes(const struct launch_load *load, const struct target *target,

@@ -6,6 +6,8 @@
  * shapes, and the loop over them is float arithmetic with no branch, so that it is vectorized. */
 #include "src/tiled/space.h"
 
+#include "src/util/numbers.h"
+
 #include <math.h>
 
 struct kernel_summary tiled_summarize(const struct instance *instance)
@@ -34,31 +36,18 @@ static float most(float a, float b)
     return a > b ? a : b;
 }
 
-static void set_all(float cost, size_t count, float *costs, float *splits)
-{
-    for (size_t i = 0; i < count; i++) {
-        costs[i] = cost;
-        splits[i] = 1;
-    }
-}
-
-void tiled_rough_costs(const struct instance *instance, const struct query *query,
+bool tiled_rough_costs(const struct instance *instance, const struct query *query,
                        const struct kernel_shape *shapes, size_t count, float *restrict costs,
                        float *restrict splits)
 {
     enum { SIDE = 64, MOST_SPLITS = 1024 };
-    if (instance->signature.rank && window_rejection(instance, query->problem)) {
-        set_all(INFINITY, count, costs, splits);
-        return;
-    }
+    if (instance->signature.rank && window_rejection(instance, query->problem))
+        return false;
     const struct product product = partial_product(instance, query, make_shape(SIDE, SIDE, SIDE));
     const struct tiling any_tile = {.tap_alignment = SHAPE_LIMIT};
-    if (product.tiles == 0 ||
-        (instance->signature.rank &&
-         convolution_rejection(instance, query->problem, &any_tile, &product))) {
-        set_all(product.tiles == 0 ? 0 : INFINITY, count, costs, splits);
-        return;
-    }
+    if (instance->signature.rank &&
+        convolution_rejection(instance, query->problem, &any_tile, &product))
+        return false;
 
     const struct costs *model = query->target->architecture->costs;
     const float fetch = (float)model->rough_fetch, least_step = (float)model->rough_step;
@@ -66,7 +55,7 @@ void tiled_rough_costs(const struct instance *instance, const struct query *quer
     const float byte = (float)model->rough_byte, pass = (float)model->rough_pass;
     const float join = (float)model->rough_join, units = (float)query->target->compute_units;
     const float m = (float)product.m, n = (float)product.n, taps = (float)product.step_taps;
-    const float k = (float)(SIDE * product.steps / (double)product.tiles);
+    const float k = (float)(SIDE * product.steps / (double)larger(product.tiles, 1));
     const float memory = byte * (float)(product.a.bytes + product.b.bytes + product.d.bytes);
     const double repacked = (instance->value[REPACK] & REPACK_A ? product.a.bytes : 0) +
                             (instance->value[REPACK] & REPACK_B ? product.b.bytes : 0);
@@ -89,4 +78,5 @@ void tiled_rough_costs(const struct instance *instance, const struct query *quer
             sqrtf(busiest * busiest + memory * memory) + repack + can_split * (pass + join * area);
         costs[i] = shapes[i].vector <= widest_store ? cost : INFINITY;
     }
+    return true;
 }

@@ -269,7 +269,7 @@ double tiled_time_us(const struct instance *instance, const struct query *query)
 struct launch_needs tiled_needs(const struct instance *instance, const struct query *query);
 cktune_status tiled_launch_call(const struct call *call);
 struct kernel_summary tiled_summarize(const struct instance *instance);
-void tiled_rough_costs(const struct instance *instance, const struct query *query,
+bool tiled_rough_costs(const struct instance *instance, const struct query *query,
                        const struct kernel_shape *shapes, size_t count, float *costs,
                        float *splits);
 

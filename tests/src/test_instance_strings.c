@@ -6,7 +6,18 @@
 struct sampling {
     struct random random;
     size_t checked;
+    struct instance last;
 };
+
+static void assert_parses_like(const char *text, const struct instance *known,
+                               const struct instance *expected)
+{
+    char known_text[CKTUNE_INSTANCE_BYTES];
+    struct instance parsed;
+    instance_print(known, known_text);
+    assert_ok(instance_parse_like(text, known_text, known, &parsed));
+    assert_memory_equal(expected, &parsed, sizeof parsed);
+}
 
 static void check_some(void *context, const struct instance *instance, const char *rejection)
 {
@@ -19,6 +30,13 @@ static void check_some(void *context, const struct instance *instance, const cha
     assert_int_equal(strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_=:+"), strlen(text));
     assert_ok(instance_parse(text, &parsed));
     assert_memory_equal(instance, &parsed, sizeof parsed);
+
+    /* The last one may be of the same kernel, or of another family or operation. */
+    struct instance kernel = instance_kernel(instance);
+    assert_parses_like(text, &kernel, instance);
+    if (sampling->checked > 0)
+        assert_parses_like(text, &sampling->last, instance);
+    sampling->last = *instance;
     sampling->checked++;
 }
 

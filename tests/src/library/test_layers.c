@@ -1,6 +1,7 @@
 /* Where the library finds its databases. */
 #include "tests/support/stock.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -108,6 +109,37 @@ static void prebuilt_databases_beside_a_moved_program_need_no_set_up(void **stat
         0, ",exact,", "");
 }
 
+/* This runs in a copy of the test program, which has a prebuilt database beside it. It returns 0 if
+ * a lookup leaves that file unlocked, and 1 if locked. */
+static int look_up_and_test_lock(const char *own_path)
+{
+    cktune_problem problem = cktune_gemm(CKTUNE_BF16, 18, 4096, 4096);
+    cktune_choice choice = {sizeof choice};
+    cktune_databases *databases = NULL;
+    cktune_binding *binding = NULL;
+    struct flock lock = {F_WRLCK};
+    int file = open("locks/share/cktune/a.db", O_RDONLY);
+    bool failed = cktune_open(own_path[0] ? own_path : NULL, 0, &databases) ||
+                  cktune_bind_target(databases, "gfx950", 0, NULL, &binding) ||
+                  cktune_lookup(binding, &problem, NULL, &choice) ||
+                  fcntl(file, F_OFD_GETLK, &lock) != 0;
+    cktune_unbind(binding);
+    cktune_close(databases);
+    return failed ? 2 : lock.l_type != F_UNLCK;
+}
+
+static void only_a_read_only_prebuilt_database_stays_locked(void **state)
+{
+    (void)state;
+    stock_small_database("locks.db");
+    assert_run("mkdir -p locks/share/cktune && cp locks.db locks/share/cktune/a.db &&"
+               "cp " BUILD_FOLDER "/test_src_library_layers locks/program && locks/program ''",
+               0, "", "");
+    assert_run("chmod a-w locks/share/cktune/a.db && locks/program ''", 1, "", "");
+    assert_run("locks/program locks.db", 1, "", "");
+    assert_run("locks/program locks/share/cktune/a.db", 0, "", "");
+}
+
 /* Root may write anywhere, so the reader gives that up. */
 static int read_as_nobody(const char *folder)
 {
@@ -157,13 +189,16 @@ static void reading_makes_no_file_even_for_a_moment(void **state)
     outcome_free(&after);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc == 2)
+        return look_up_and_test_lock(argv[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_callers_layer_comes_first_unless_a_later_one_has_a_measurement),
         cmocka_unit_test(a_damaged_layer_is_passed_over_unless_it_is_the_callers_own),
         cmocka_unit_test(a_database_in_memory_serves),
         cmocka_unit_test(prebuilt_databases_beside_a_moved_program_need_no_set_up),
+        cmocka_unit_test(only_a_read_only_prebuilt_database_stays_locked),
         cmocka_unit_test(a_database_opens_on_a_read_only_disk),
         cmocka_unit_test(reading_makes_no_file_even_for_a_moment),
     };

@@ -131,6 +131,41 @@ static void a_far_kernel_whose_tiles_fit_the_chip_is_found(void **state)
     assert_int_equal(served_kernel("fit.db", gemm_of(4095, 4096, 4096)), kernel_identity(&fitting));
 }
 
+/* Each card has one kernel, of which only the last one's tiles fit. The others are the neighbours.
+ */
+static void the_kernels_of_every_card_are_ranked(void **state)
+{
+    (void)state;
+    for (int64_t i = 0; i < NEIGHBOURS; i++) {
+        cktune_problem near = gemm_of(4113 + 16 * i, 4096, 4096);
+        stock("many.db", &(struct stock){near, candidate_with_tile(&near, "64x64x64"),
+                                         .model = (char[]){(char)('a' + i), '\0'}});
+    }
+    cktune_problem far = gemm_of(65535, 65536, 512);
+    struct instance fitting = candidate_with_tile(&far, "256x256x64");
+    stock("many.db", &(struct stock){far, fitting, .model = "z"});
+    assert_int_equal(served_kernel("many.db", gemm_of(4095, 4096, 4096)),
+                     kernel_identity(&fitting));
+}
+
+static void an_estimate_serves_only_if_it_is_far_faster_than_a_measured_kernel(void **state)
+{
+    (void)state;
+    cktune_problem tuned = gemm_of(4090, 4096, 4096), unseen = gemm_of(4095, 4096, 4096);
+    const struct instance best = candidate_of(&tuned, NEEDS_NO_WORKSPACE, 0);
+    const struct instance close = candidate_of(&tuned, NEEDS_NO_WORKSPACE, 1);
+    const struct instance slow = candidate_with_tile(&tuned, "32x64x64");
+    const struct {
+        const struct instance *measured, *estimated, *served;
+    } cases[] = {{&close, &best, &close}, {&slow, &best, &best}, {&best, &slow, &best}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        make_database("margin.db", NULL, 0);
+        stock("margin.db", &(struct stock){tuned, *cases[i].measured, .model = "card"});
+        stock("margin.db", &(struct stock){tuned, *cases[i].estimated});
+        assert_int_equal(served_kernel("margin.db", unseen), kernel_identity(cases[i].served));
+    }
+}
+
 static void k_is_split_for_the_problem_at_hand(void **state)
 {
     (void)state;
@@ -235,6 +270,8 @@ int main(void)
         cmocka_unit_test(nearby_times_correct_the_model),
         cmocka_unit_test(the_nearest_problem_decides_whichever_card_measured_it),
         cmocka_unit_test(a_far_kernel_whose_tiles_fit_the_chip_is_found),
+        cmocka_unit_test(the_kernels_of_every_card_are_ranked),
+        cmocka_unit_test(an_estimate_serves_only_if_it_is_far_faster_than_a_measured_kernel),
         cmocka_unit_test(k_is_split_for_the_problem_at_hand),
         cmocka_unit_test(an_instance_that_failed_serves_no_unseen_problem),
         cmocka_unit_test(no_problem_is_nearer_than_the_neighbours),

@@ -1,5 +1,7 @@
 /* Times the library's lookups in a made-up database of 100,000 records, or among the prebuilt
  * records. See tools/bench/lookup. */
+#include "db/waiting.h"
+#include "src/library/databases.h"
 #include "src/util/numbers.h"
 #include "tools/bench/serving/synthetic.h"
 #include "tuner/checkers/checker.h"
@@ -222,6 +224,7 @@ static void time_records(const char *path, const char *text_path)
     cktune_databases *databases;
     cktune_binding *binding;
     check(cktune_open(path, CKTUNE_OPEN_OWN_ONLY, &databases));
+    check(db_keep_lock(databases->layers[0])); /* as cktune_open() does for a prebuilt database */
     check(cktune_bind_target(databases, target->architecture, target->compute_units, target->model,
                              &binding));
     for (int turn = 0; turn < 2; turn++)
