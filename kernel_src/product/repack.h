@@ -9,7 +9,11 @@
 #include "product/parameters.h"
 
 constexpr int REPACK_ELEMENTS = 16 / INPUT_BYTES;
-constexpr int SQUARE_PITCH = REPACK_SQUARE * INPUT_BYTES + 4;
+constexpr int SQUARE_VECTORS = REPACK_SQUARE / REPACK_ELEMENTS; /* in one of its lines */
+
+/* A thread's share of a square, in elements and in vectors. */
+constexpr int SQUARE_RUN = REPACK_SQUARE * REPACK_SQUARE / PASS_THREADS;
+constexpr int SQUARE_TURNS = SQUARE_RUN / REPACK_ELEMENTS;
 
 DEVICE void insert_element(packet<16> &vector, int index, packet<INPUT_BYTES> element)
 {
@@ -77,47 +81,74 @@ DEVICE void align_lines(const repack_job &job, uint32 block)
             global_write(job.to + 16 * (matrix * in_matrix + first + i * PASS_THREADS), vectors[i]);
 }
 
-/* One square goes through shared memory, as it lies in the source. */
-DEVICE void transpose_square(const repack_job &job, uint32 block, uint32 square)
+/* Where a vector of one of the square's lines lies in shared memory. The XOR avoids bank conflicts,
+ * both down the lines and along them. */
+DEVICE uint32 square_offset(uint32 line, uint32 vector)
 {
-    constexpr int READS = REPACK_SQUARE * REPACK_SQUARE / PASS_THREADS;
-    constexpr int IN_LINE = REPACK_SQUARE / REPACK_ELEMENTS;
-    const uint32 down = DIVIDE_UP(job.lines, REPACK_SQUARE),
-                 across = DIVIDE_UP(job.pitch, REPACK_SQUARE);
-    const int64 matrix = block / across / down, first_line = block / across % down * REPACK_SQUARE;
-    const int first_element = block % across * REPACK_SQUARE;
+    const uint32 swizzle = line / MAX(8 / SQUARE_VECTORS, 1) % MIN(SQUARE_VECTORS, 8);
+    return 16 * (line * SQUARE_VECTORS + (vector ^ swizzle));
+}
 
-    const int line = thread_index() % REPACK_SQUARE;
-    packet<INPUT_BYTES> values[READS] = {};
+/* Reads `count` elements of a line, and writes them to the square from its vector `first` on. */
+DEVICE void read_run(const char *from, int64 apart, int count, uint32 square, int line, int first)
+{
+    packet<INPUT_BYTES> values[SQUARE_RUN] = {};
     UNROLL
-    for (int i = 0; i < READS; i++) {
-        const int element = first_element + (thread_index() + i * PASS_THREADS) / REPACK_SQUARE;
-        const int64 offset =
-            matrix * job.from_matrix + first_line + line + element * job.from_element;
-        if (first_line + line < job.lines && element < job.length)
-            values[i] = global_read<INPUT_BYTES>(job.from + offset * INPUT_BYTES);
-    }
+    for (int i = 0; i < SQUARE_RUN; i++, from = computed_once(from + apart))
+        if (i < count)
+            values[i] = global_read<INPUT_BYTES>(from);
     UNROLL
-    for (int i = 0; i < READS; i++)
-        shared_write(square + (thread_index() + i * PASS_THREADS) / REPACK_SQUARE * SQUARE_PITCH +
-                         line * INPUT_BYTES,
-                     values[i]);
-    block_barrier<PASS_THREADS>();
-
-    UNROLL
-    for (int index = thread_index(); index < REPACK_SQUARE * IN_LINE; index += PASS_THREADS) {
-        const int row = index / IN_LINE, first = index % IN_LINE * REPACK_ELEMENTS;
+    for (int turn = 0; turn < SQUARE_TURNS; turn++) {
         packet<16> vector = {};
         UNROLL
         for (int i = 0; i < REPACK_ELEMENTS; i++)
-            insert_element(
-                vector, i,
-                shared_read<INPUT_BYTES>(square + (first + i) * SQUARE_PITCH + row * INPUT_BYTES));
-        const int64 offset =
-            (matrix * job.lines + first_line + row) * job.pitch + first_element + first;
-        if (first_line + row < job.lines && first_element + first < job.pitch)
-            global_write(job.to + offset * INPUT_BYTES, vector);
+            insert_element(vector, i, values[turn * REPACK_ELEMENTS + i]);
+        shared_write(square + square_offset(line, first + turn), vector);
     }
+}
+
+/* Neighbouring threads read neighbouring elements of the source, which belong to different lines.
+ * So a thread holds a run of one line, as whole vectors. A full run needs no checks. */
+DEVICE void read_square(const repack_job &job, const char *from, int lines, int length,
+                        uint32 square)
+{
+    const int line = (uint32)thread_index() % REPACK_SQUARE;
+    const int run = (uint32)thread_index() / REPACK_SQUARE;
+    const int count = line < lines ? length - run * SQUARE_RUN : 0;
+    const int64 apart = job.from_element * INPUT_BYTES;
+    from += line * INPUT_BYTES + run * SQUARE_RUN * apart;
+    if (count >= SQUARE_RUN)
+        read_run(from, apart, SQUARE_RUN, square, line, run * SQUARE_TURNS);
+    else if (count > 0)
+        read_run(from, apart, count, square, line, run * SQUARE_TURNS);
+}
+
+/* Neighbouring threads write neighbouring vectors of a line. */
+DEVICE void write_square(const repack_job &job, char *to, int lines, int length, uint32 square)
+{
+    const uint32 vector = (uint32)thread_index() % SQUARE_VECTORS;
+    UNROLL
+    for (int turn = 0; turn < SQUARE_TURNS; turn++) {
+        const int line = (uint32)(thread_index() + turn * PASS_THREADS) / SQUARE_VECTORS;
+        if (line < lines && (int)vector * REPACK_ELEMENTS < length)
+            global_write(to + line * job.pitch * INPUT_BYTES + 16 * vector,
+                         shared_read<16>(square + square_offset(line, vector)));
+    }
+}
+
+DEVICE void transpose_square(const repack_job &job, uint32 block, uint32 square)
+{
+    const uint32 down = DIVIDE_UP((uint64)job.lines, REPACK_SQUARE),
+                 across = DIVIDE_UP((uint64)job.pitch, REPACK_SQUARE);
+    const int64 matrix = block / across / down;
+    const int64 line = (int64)(block / across % down) * REPACK_SQUARE;
+    const int element = block % across * REPACK_SQUARE;
+    const int lines = MIN(job.lines - line, REPACK_SQUARE), length = job.length - element;
+    const int64 from = matrix * job.from_matrix + line + element * job.from_element;
+    const int64 to = (matrix * job.lines + line) * job.pitch + element;
+    read_square(job, job.from + from * INPUT_BYTES, lines, length, square);
+    block_barrier<PASS_THREADS>();
+    write_square(job, job.to + to * INPUT_BYTES, lines, length, square);
 }
 
 /* Each thread puts one vector together, element by element. */
@@ -217,7 +248,7 @@ DEVICE void repack(const repack_job &job, uint32 block, uint32 square)
 
 KERNEL(cktune_repack, pass_arguments, PASS_THREADS, 1)
 {
-    SHARED_MEMORY(square, REPACK_SQUARE * SQUARE_PITCH);
+    SHARED_MEMORY(square, REPACK_SQUARE * SQUARE_VECTORS * 16);
     const int block = (int)arguments.first_block + block_index();
     const bool first = block < arguments.jobs[0].blocks;
     await_inputs();

@@ -56,7 +56,8 @@ COST(join_weight,            0.914,   3.39)    /* of a byte of partial sums, bes
 COST(part_us,                0.0259,  0.06)    /* for each part that a pass adds up */
 COST(last_block_us,          3.25,    3.09)    /* for the fences and the count */
 COST(repack_weight,          4.78,    2.2)     /* of a byte that is repacked */
-COST(regroup_weight,         2.9,     2.2)     /* the same for a convolution, unless it folds rows */
+COST(regroup_weight,         2.9,     2.2)     /* the same for a convolution that folds phases */
+COST(transpose_weight,       2,       2.2)     /* the same for one that folds nothing */
 COST(wgmma_share,            1,       0)       /* of wgmma's published rate */
 COST(wgmma_shared_weight,    1.15,    0)       /* of a cycle of its reads from shared memory */
 COST(promotion_weight,       1.2,     0)       /* of an fp8 step, beside its matrix work alone */

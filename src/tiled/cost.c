@@ -68,9 +68,10 @@ static double preparing_us(const struct estimate *estimate)
     const struct costs *costs = target->architecture->costs;
     int64_t copied = plan->copy_a.bytes + plan->copy_b.bytes;
     int64_t launches = divide_up(plan->table.bytes + plan->maps.bytes, INT64_C(4) * TABLE_WORDS);
-    bool regroups =
-        estimate->instance->signature.rank && estimate->instance->value[FOLD] != FOLD_ROWS;
-    double weight = regroups ? costs->regroup_weight : costs->repack_weight;
+    int32_t fold = estimate->instance->value[FOLD];
+    double weight = !estimate->instance->signature.rank || fold == FOLD_ROWS ? costs->repack_weight
+                    : fold == FOLD_PHASES                                    ? costs->regroup_weight
+                                          : costs->transpose_weight;
     double copy_us =
         costs->pass_us + costs->latency_us + memory_us(target, weight * (double)copied);
     return (copied ? copy_us : 0) + costs->pass_us * (double)launches;

@@ -49,6 +49,7 @@ static cktune_status repack(const struct call *call, const struct plan *plan)
     arguments->jobs[0].to = workspace + plan->copy_a.offset;
     arguments->jobs[1].from = call->buffers->pointers.b;
     arguments->jobs[1].to = workspace + plan->copy_b.offset;
+    /* Kernels that release 0.1.0 stored pad each line by a word. */
     int line_bytes = REPACK_SQUARE * input_bytes(call->instance) + 4;
     int64_t blocks = arguments->jobs[0].blocks + arguments->jobs[1].blocks;
     int64_t most = MOST_LAUNCH_THREADS / PASS_THREADS;
