@@ -179,8 +179,10 @@ struct tma_storer {
         UNROLL
         for (int i = 0; i < TURNS; i++) {
             const int row = origin.row + at[i].row, column = origin.column + at[i].column;
-            if (i * WAVE_LANES + lane_index() < VECTORS && is_inside(gemm, row, column))
-                global_write(gemm.d + 2 * matrix_offset(row, column, gemm.ldd), values[i]);
+            int64 offset;
+            const bool written = output_offset(all.rest, gemm, row, column, offset);
+            if (i * WAVE_LANES + lane_index() < VECTORS && is_inside(gemm, row, column) && written)
+                global_write(gemm.d + 2 * offset, values[i]);
         }
     }
 

@@ -212,7 +212,8 @@ static const char *role_error(const struct instance *instance, const struct hopp
     if (value[SPECIALIZATION] == CONV_ODDC)
         return "TMA gathers one tap at a time, so there is no oddc";
     if (value[STORES] == STORES_WARP && !hopper_can_store_by_warp(instance))
-        return "stores=warp is for a GEMM's 16-bit D in 16-byte vectors, with no reduction";
+        return "stores=warp is for a 16-bit matrix or nhwc image in 16-byte vectors, with no "
+               "reduction";
     if (value[ALTERNATES] && !hopper_can_alternate(instance))
         return "k_order=alternate is for GEMMs without block scales";
     if (value[EVICT] && instance->signature.rank)

@@ -77,8 +77,9 @@ static inline bool hopper_can_alternate(const struct instance *instance)
 
 static inline bool hopper_can_store_by_warp(const struct instance *instance)
 {
-    return !instance->signature.rank && instance->value[REDUCTION] == REDUCTION_NONE &&
-           instance->value[VECTOR_D] == 8;
+    bool nhwc_image = instance->signature.layout == LAYOUT_NHWC && !is_bwd_weight(instance);
+    return (!instance->signature.rank || nhwc_image) &&
+           instance->value[REDUCTION] == REDUCTION_NONE && instance->value[VECTOR_D] == 8;
 }
 
 struct tiling hopper_tiling(const struct instance *instance,
