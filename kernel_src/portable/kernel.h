@@ -29,8 +29,8 @@ constexpr int STAGED_M = D_ROW_MAJOR ? 1 : STAGED_REPEATS,
               STAGED_N = D_ROW_MAJOR ? STAGED_REPEATS : 1;
 typedef staging_tile<STAGED_M * mma::M, STAGED_N * mma::N> wave_staging;
 
-static_assert((PIPELINE == PIPELINE_V4 ? STAGES : 1) * STAGE_BYTES <= SHARED_BYTES &&
-                  WAVES_M * WAVES_N * wave_staging::BYTES <= SHARED_BYTES,
+static_assert((PIPELINE == PIPELINE_V4 ? STAGES : 1) * STAGE_BYTES <= TOTALS_OFFSET &&
+                  WAVES_M * WAVES_N * wave_staging::BYTES <= TOTALS_OFFSET,
               "the host has counted too little shared memory");
 
 DEVICE void store_sums(const kernel_arguments &arguments, const work_item &item,
@@ -71,7 +71,6 @@ KERNEL(cktune_product, kernel_arguments, THREADS, BLOCKS_PER_UNIT)
         wave_sums sums = {};
         main_loop steps = {arguments, item, shared, wave, sums};
         run_pipeline(steps);
-        steps.promoted.finish(sums);
 #if FOLDS_PHASES
         repair_sums(arguments, item.gemm, sums, [&](int row, int column) {
             return coordinates{item.origin.row + wave_origin(wave).row + row,

@@ -51,11 +51,19 @@ struct main_loop {
             read_scales(item, wave_origin(wave), 0, next_scales, SCALE_SLICE);
     }
 
-    /* Its branch comes first in a step, so that it does not part the accesses from the multiplies.
-     */
-    MEMBER void promote(int step)
+    /* Steps come in runs of PROMOTE terms, or in one run without it. Sums are promoted in an outer
+     * loop, because a branch in the inner one makes compilers copy them in every step. */
+    MEMBER int run_end() const
     {
-        promoted.before_step(sums, step);
+        return PROMOTE ? MIN(promoted.steps + RUN_STEPS, item.steps) : item.steps;
+    }
+
+    /* Returns whether another run follows. After the last, the accumulator has the whole sums. */
+    MEMBER bool next_run()
+    {
+        if constexpr (PROMOTE > 0)
+            return promoted.end_run(sums, shared, item.steps);
+        return false;
     }
 
     MEMBER void fetch(staged_tiles &to, int step) const

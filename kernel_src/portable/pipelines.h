@@ -43,7 +43,6 @@ DEVICE void multiply_refilling(main_loop &loop, const slice_operands *slices, st
 /* One step through the only buffer: fills it from `tiles`, starts their next load, and uses it. */
 DEVICE void single_buffer_step(main_loop &loop, staged_tiles &tiles, int step, int next_step)
 {
-    loop.promote(step);
     loop.store(tiles, 0);
     loop.fetch(tiles, next_step);
     schedule_fence();
@@ -69,9 +68,12 @@ DEVICE void pipeline_v1(main_loop &loop)
 {
     staged_tiles tiles;
     loop.fetch(tiles, 0);
-    NO_UNROLL
-    for (int step = 0; step < loop.item.steps; step++)
-        single_buffer_step(loop, tiles, step, step + 1);
+    int step = 0;
+    do {
+        NO_UNROLL
+        for (; step < loop.run_end(); step++)
+            single_buffer_step(loop, tiles, step, step + 1);
+    } while (loop.next_run());
 }
 
 /* v2: STAGES tiles in flight in registers, one buffer. For products that wait on memory. */
@@ -81,15 +83,20 @@ DEVICE void pipeline_v2(main_loop &loop)
     UNROLL
     for (int i = 0; i < STAGES; i++)
         loop.fetch(tiles[i], i);
-    NO_UNROLL
-    for (int first = 0; first < loop.item.steps; first += STAGES) {
-        UNROLL
-        for (int i = 0; i < STAGES; i++) {
-            if (first + i == loop.item.steps)
-                return;
-            single_buffer_step(loop, tiles[i], first + i, first + i + STAGES);
+    int first = 0;
+    do {
+        NO_UNROLL
+        for (; first < loop.run_end(); first += STAGES) {
+            UNROLL
+            for (int i = 0; i < STAGES; i++) {
+                if (first + i == loop.item.steps) {
+                    loop.next_run();
+                    return;
+                }
+                single_buffer_step(loop, tiles[i], first + i, first + i + STAGES);
+            }
         }
-    }
+    } while (loop.next_run());
 }
 
 /* v3: a whole step's operands are read ahead into registers. That frees the buffer for the next
@@ -106,20 +113,22 @@ DEVICE void pipeline_v3(main_loop &loop)
     for (int slice = 0; slice < SLICES; slice++)
         loop.read(whole[slice], 0, slice);
 
-    NO_UNROLL
-    for (int step = 0; step < loop.item.steps; step++) {
-        loop.promote(step);
-        block_barrier();
-        multiply_refilling<0, LAST_SLICE>(loop, whole, tiles, step);
+    int step = 0;
+    do {
+        NO_UNROLL
+        for (; step < loop.run_end(); step++) {
+            block_barrier();
+            multiply_refilling<0, LAST_SLICE>(loop, whole, tiles, step);
 
-        block_barrier();
-        UNROLL
-        for (int slice = 0; slice < LAST_SLICE; slice++)
-            loop.read(whole[slice], 0, slice);
-        loop.multiply(whole[LAST_SLICE], step, LAST_SLICE);
-        interleave<SLICE_MULTIPLIES, LAST_SLICE * SLICE_READS, 0>();
-        loop.read(whole[LAST_SLICE], 0, LAST_SLICE);
-    }
+            block_barrier();
+            UNROLL
+            for (int slice = 0; slice < LAST_SLICE; slice++)
+                loop.read(whole[slice], 0, slice);
+            loop.multiply(whole[LAST_SLICE], step, LAST_SLICE);
+            interleave<SLICE_MULTIPLIES, LAST_SLICE * SLICE_READS, 0>();
+            loop.read(whole[LAST_SLICE], 0, LAST_SLICE);
+        }
+    } while (loop.next_run());
     block_barrier();
 }
 
@@ -167,15 +176,17 @@ DEVICE void pipeline_v4(main_loop &loop)
     slice_operands current;
     loop.read(current, 0, 0);
 
-    NO_UNROLL
-    for (int step = 0, stage = 0; step < loop.item.steps; step++, stage = stage_after(stage)) {
-        loop.promote(step);
-        multiply_reading_ahead(loop, current, step, stage);
-        loop.await_step();
-        block_barrier();
-        multiply_last(loop, current, step, stage_after(stage),
-                      [&] { loop.copy(step + STAGES, stage); });
-    }
+    int step = 0, stage = 0;
+    do {
+        NO_UNROLL
+        for (; step < loop.run_end(); step++, stage = stage_after(stage)) {
+            multiply_reading_ahead(loop, current, step, stage);
+            loop.await_step();
+            block_barrier();
+            multiply_last(loop, current, step, stage_after(stage),
+                          [&] { loop.copy(step + STAGES, stage); });
+        }
+    } while (loop.next_run());
     wait_for_copies<0, STEP_LOADS>();
     block_barrier();
 }
@@ -196,26 +207,28 @@ template <bool BEHIND> DEVICE void pipeline_v4_alternating(main_loop &loop)
     }
     block_barrier();
 
-    NO_UNROLL
-    for (int step = 0, stage = 0, spare = STAGES - 1; step < loop.item.steps; step++) {
-        loop.promote(step);
-        UNROLL
-        for (int slice = 0; slice < SLICES; slice++) {
-            slice_operands current;
-            loop.read(current, stage, slice);
-            loop.prepare(step, slice);
-            schedule_fence();
-            if (!BEHIND && slice == 0)
-                loop.copy(step + STAGES - 1, spare);
-            block_barrier();
-            loop.multiply_in_turn(current, slice);
-            if (slice == LAST_SLICE)
-                BEHIND ? await_scales(loop.next_scales) : loop.await_step();
-            block_barrier();
+    int step = 0, stage = 0, spare = STAGES - 1;
+    do {
+        NO_UNROLL
+        for (; step < loop.run_end(); step++) {
+            UNROLL
+            for (int slice = 0; slice < SLICES; slice++) {
+                slice_operands current;
+                loop.read(current, stage, slice);
+                loop.prepare(step, slice);
+                schedule_fence();
+                if (!BEHIND && slice == 0)
+                    loop.copy(step + STAGES - 1, spare);
+                block_barrier();
+                loop.multiply_in_turn(current, slice);
+                if (slice == LAST_SLICE)
+                    BEHIND ? await_scales(loop.next_scales) : loop.await_step();
+                block_barrier();
+            }
+            spare = stage;
+            stage = stage_after(stage);
         }
-        spare = stage;
-        stage = stage_after(stage);
-    }
+    } while (loop.next_run());
     if (!BEHIND) {
         block_barrier();
         wait_for_copies<0, STEP_LOADS>();
@@ -236,14 +249,16 @@ DEVICE void pipeline_v4(main_loop &loop)
     slice_operands current;
     loop.read(current, 0, 0);
 
-    NO_UNROLL
-    for (int step = 0, stage = 0; step < loop.item.steps; step++, stage ^= 1) {
-        loop.promote(step);
-        multiply_reading_ahead(loop, current, step, stage);
-        loop.store(tiles, stage ^ 1);
-        block_barrier();
-        multiply_last(loop, current, step, stage ^ 1, [&] { loop.fetch(tiles, step + 2); });
-    }
+    int step = 0, stage = 0;
+    do {
+        NO_UNROLL
+        for (; step < loop.run_end(); step++, stage ^= 1) {
+            multiply_reading_ahead(loop, current, step, stage);
+            loop.store(tiles, stage ^ 1);
+            block_barrier();
+            multiply_last(loop, current, step, stage ^ 1, [&] { loop.fetch(tiles, step + 2); });
+        }
+    } while (loop.next_run());
     block_barrier();
 }
 
@@ -260,15 +275,17 @@ DEVICE void pipeline_v5(main_loop &loop)
     slice_operands current;
     loop.read(current, 0, 0);
 
-    NO_UNROLL
-    for (int step = 0; step < loop.item.steps; step++) {
-        loop.promote(step);
-        multiply_reading_ahead(loop, current, step, 0);
-        block_barrier();
-        multiply_refilling<LAST_SLICE, 1>(loop, &current, tiles, step);
-        block_barrier();
-        loop.read(current, 0, 0);
-    }
+    int step = 0;
+    do {
+        NO_UNROLL
+        for (; step < loop.run_end(); step++) {
+            multiply_reading_ahead(loop, current, step, 0);
+            block_barrier();
+            multiply_refilling<LAST_SLICE, 1>(loop, &current, tiles, step);
+            block_barrier();
+            loop.read(current, 0, 0);
+        }
+    } while (loop.next_run());
     block_barrier();
 }
 

@@ -91,8 +91,11 @@ static int64_t shared_bytes(const struct instance *instance, const struct portab
         stage += (tile_m(instance) + tile_n(instance)) * step_bytes / FP4_BYTES_PER_SCALE;
     int64_t lines =
         tiled_majors(instance, false).d ? layout->instruction->m : layout->instruction->n;
-    return larger(stage * (is_ring(instance) ? instance->value[STAGES] : 1),
-                  layout->waves * lines * 4 * (patch_length(instance, layout) + 4));
+    int64_t totals = instance->value[TOTALS] == TOTALS_IN_SHARED
+                         ? INT64_C(4) * tile_m(instance) * tile_n(instance)
+                         : 0;
+    return totals + larger(stage * (is_ring(instance) ? instance->value[STAGES] : 1),
+                           layout->waves * lines * 4 * (patch_length(instance, layout) + 4));
 }
 
 /* Lanes hold an operand's values once each, but for FMA and RDNA 3, where several share one. */
@@ -131,8 +134,8 @@ static int data_registers(const struct instance *instance, const struct portable
     }
     if (instance->value[PIPELINE] == PIPELINE_V2)
         staged *= instance->value[STAGES];
-    int accumulators = instance->value[PROMOTE] ? 2 : 1;
-    return accumulators * layout->wave_m * layout->wave_n / architecture->wave_lanes +
+    return register_accumulators(instance) * layout->wave_m * layout->wave_n /
+               architecture->wave_lanes +
            (int)(operand_sets(instance, layout) * slice_registers(layout, architecture)) +
            (int)staged;
 }
@@ -199,6 +202,8 @@ static const char *loop_error(const struct instance *instance, const struct port
     if (value[PROMOTE] &&
         (instance->signature.type != CKTUNE_FP32 || value[PROMOTE] % tile_k(instance) != 0))
         return "promote is for fp32, and must be a multiple of the tile's k";
+    if (value[TOTALS] && !value[PROMOTE])
+        return "totals needs promote";
     if (value[REDUCTION] == REDUCTION_CLUSTER)
         return "the portable family has no clusters";
     return NULL;
@@ -279,6 +284,9 @@ static void source(const struct instance *instance, const struct architecture *a
 {
     struct tiling tiling = portable_tiling(instance, architecture);
     text_define(text, "TRANSPOSING_READS", reads_transposed(instance, architecture));
+    int32_t totals = instance->value[TOTALS];
+    text_define(text, "PROMOTE", totals == TOTALS_NONE ? 0 : instance->value[PROMOTE]);
+    text_define(text, "SHARED_TOTALS", totals == TOTALS_IN_SHARED);
     if (is_v6(instance))
         text_define(text, "ACCUMULATION_REGISTERS", 1);
     tiled_source(instance, architecture, &tiling, "portable/kernel.h", text);
@@ -291,6 +299,8 @@ static const char *make_plan(const struct instance *instance, const struct query
     const char *reason = plan_make(instance, query, &tiling, plan);
     if (reason)
         return reason;
+    if (instance->value[TOTALS] == TOTALS_NONE && plan->product.k > instance->value[PROMOTE])
+        return "the sum is too long for one accumulator";
     if (plan->product.a.alignment < instance->value[VECTOR_A])
         return "A's lines are not whole aligned vectors";
     if (plan->product.b.alignment < instance->value[VECTOR_B])

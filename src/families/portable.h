@@ -11,10 +11,19 @@ enum {
     VECTOR_A,
     VECTOR_B,
     PROMOTE,     /* the terms that are summed before they go to a second accumulator; 0 for all */
+    TOTALS,      /* where that one is */
     WIDE_OFFSETS /* whether offsets have 64 bits */
 };
 
+/* With TOTALS_NONE there is no second accumulator, and a sum may have at most PROMOTE terms. */
+enum { TOTALS_IN_REGISTERS, TOTALS_IN_SHARED, TOTALS_NONE };
+
 extern const struct parameter portable_parameters[];
+
+static inline int register_accumulators(const struct instance *instance)
+{
+    return instance->value[PROMOTE] && instance->value[TOTALS] == TOTALS_IN_REGISTERS ? 2 : 1;
+}
 
 /* Whether the instance's operands and vectors allow loads direct to shared memory. */
 bool portable_can_load_directly(const struct instance *instance,

@@ -26,11 +26,13 @@ static bool is_second_choice(const struct query *query)
     return hopper_family.applies(query);
 }
 
-/* fp32 backward-weight sums over every pixel of the batch, and no rounding to 16 bits hides the
- * error of so long a sum. So its kernels that would be less accurate are not offered. */
-static bool needs_promotion(const struct instance *partial)
+/* In fp32 no rounding to 16 bits hides the error of a long sum. So a convolution's kernels that
+ * would be less accurate are not offered. */
+static int32_t promoted_terms(const struct instance *partial)
 {
-    return is_bwd_weight(partial) && partial->signature.type == CKTUNE_FP32;
+    if (!is_convolution(partial->signature.operation) || partial->signature.type != CKTUNE_FP32)
+        return 0;
+    return (int32_t)round_up(is_bwd_weight(partial) ? 128 : 256, tile_k(partial));
 }
 
 static VALUE_LISTER(list_merges)
@@ -61,7 +63,9 @@ static VALUE_LISTER(list_tiles)
     most_area = (int)smaller(most_area, architecture->wave_lanes == 64 ? 256 * 256 : 256 * 128);
     struct product product = partial_product(partial, query, make_shape(16, 16, 16));
     bool narrow_vectors = smaller(product.a.alignment, product.b.alignment) * bytes < 8;
-    if (narrow_vectors || partial->signature.scale == SCALE_BLOCK || needs_promotion(partial))
+    bool totals_in_registers = promoted_terms(partial) && product.k > promoted_terms(partial) &&
+                               4 * most_area >= architecture->shared_bytes;
+    if (narrow_vectors || partial->signature.scale == SCALE_BLOCK || totals_in_registers)
         most_area /= narrow_vectors ? 4 : 2;
 
     /* A gathered row costs CDNA two or three vector instructions a step, so it should feed many. */
@@ -148,8 +152,24 @@ static VALUE_LISTER(list_strip_rows)
 
 static VALUE_LISTER(list_promotions)
 {
-    enum { TERMS = 128 };
-    add_value(out, needs_promotion(partial) ? round_up(TERMS, tile_k(partial)) : 0);
+    add_value(out, promoted_terms(partial));
+}
+
+static bool is_small(const struct instance *partial)
+{
+    return tile_m(partial) * tile_n(partial) <= 64 * 64;
+}
+
+static VALUE_LISTER(list_totals)
+{
+    int32_t run = partial->value[PROMOTE];
+    if (run && product_of(partial, query).k <= run) {
+        add_value(out, TOTALS_NONE);
+        return;
+    }
+    if (run && !is_small(partial))
+        add_value(out, TOTALS_IN_SHARED);
+    add_value(out, TOTALS_IN_REGISTERS);
 }
 
 static VALUE_LISTER(list_instructions)
@@ -192,7 +212,7 @@ static VALUE_LISTER(list_waves)
 
     for (int count = 8; count >= 1 && (count >= 4 || out->count == 0); count /= 2) {
         int32_t waves = squarest_waves(partial->value[TILE], instruction, count);
-        int sums = (partial->value[PROMOTE] ? 2 : 1) * area / count / lanes;
+        int sums = register_accumulators(partial) * area / count / lanes;
         if (waves && (count == 8 ? sums >= (partial->signature.rank ? 64 : 32)
                                  : sums <= MOST_SUMS || out->count == 0))
             add_value(out, waves);
@@ -221,11 +241,6 @@ static VALUE_LISTER(list_vectors_b)
 static VALUE_LISTER(list_offsets)
 {
     add_value(out, product_of(partial, query).wide);
-}
-
-static bool is_small(const struct instance *partial)
-{
-    return tile_m(partial) * tile_n(partial) <= 64 * 64;
 }
 
 /* v2 and v3 load two steps before their loops too. If those are all of k, a ring loads nothing
@@ -337,6 +352,7 @@ static VALUE_LISTER(list_reductions)
         add_value(out, REDUCTION_ATOMIC);
 }
 
+static const char *const totals_names[] = {"registers", "shared", "none", NULL};
 static const char *const load_names[] = {"staged", "direct", NULL};
 static const char *const offset_names[] = {"32", "64", NULL};
 
@@ -352,7 +368,8 @@ const struct parameter portable_parameters[] = {
     {"masks", MASKS, COUNT(0, 1), .list_values = list_masks, "TAP_MASKS"},
     {"strip", STRIP, COUNT(0, 512), .list_values = list_strips},
     {"strip_rows", STRIP_ROWS, COUNT(1, 512), .list_values = list_strip_rows, .default_value = 1},
-    {"promote", PROMOTE, COUNT(0, 1 << 16), .list_values = list_promotions, "PROMOTE"},
+    {"promote", PROMOTE, COUNT(0, 1 << 16), .list_values = list_promotions},
+    {"totals", TOTALS, WORDS(totals_names), list_totals},
     {"matrix", MATRIX_ROWS, COUNT(16, 32), .list_values = list_instructions, "MATRIX_SIZE", 16},
     {"waves", WAVES, FORM_PAIR, .list_values = list_waves, "WAVES", make_shape(2, 2, 0), true},
     {"vector_a", VECTOR_A, COUNT(1, 16), .list_values = list_vectors_a, "VECTOR_A", 1},
@@ -384,6 +401,7 @@ void portable_general(const struct query *query, struct instance *general)
     general->value[TILE] =
         make_shape(2 * instruction->m, 32, step_bytes / stored_bytes(problem->a.type));
     general->value[MATRIX_ROWS] = instruction->m;
+    general->value[PROMOTE] = promoted_terms(general);
     general->value[WIDE_OFFSETS] = true;
     general->value[PADDING] = PAD_M | PAD_N | PAD_K;
     if (problem->operation == CKTUNE_GROUPED_GEMM)
