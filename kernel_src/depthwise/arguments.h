@@ -31,4 +31,5 @@ struct tile_walk_arguments {
     struct product_arguments product; /* m counts images, and n channels */
     struct depthwise_axis down, across;
     struct divisor chunks, tiles_across, image_tiles;
+    int strip_rows, prefetch_rows; /* with pipeline=strip, whose strips count as the tiles */
 };

@@ -17,6 +17,18 @@ DEVICE bool output_offset(const kernel_arguments &, const subproblem &tensors, i
 constexpr int TAPS = FILTER_M * FILTER_N;
 constexpr bool SCATTERED = OPERATION == OP_CONV_BWD_DATA;
 
+/* In fp32 no rounding to 16 bits hides the error of a long sum. So its terms are summed in short
+ * runs, and each run is then added to the total. */
+constexpr bool SUMS_IN_RUNS = INPUT_TYPE == TYPE_FP32;
+
+template <int ROWS, int COLUMNS>
+DEVICE void add_run(float (&totals)[ROWS][COLUMNS], const float (&run)[ROWS][COLUMNS])
+{
+    UNROLL
+    for (int i = 0; i < ROWS * COLUMNS; i++)
+        totals[i / COLUMNS][i % COLUMNS] += run[i / COLUMNS][i % COLUMNS];
+}
+
 /* One axis of the window of pixels that a tile of results needs. In backward-data the tile starts
  * PHASE pixels past a multiple of the stride, in the padded input. */
 template <int TILE, int FILTER, int STRIDE, int DILATION, int PHASE = 0> struct window_axis {
@@ -32,6 +44,12 @@ template <int TILE, int FILTER, int STRIDE, int DILATION, int PHASE = 0> struct 
                           : (at - tap * DILATION) % STRIDE == 0 ? (at - tap * DILATION) / STRIDE
                                                                 : -1;
         return found >= 0 && found < TILE ? found : -1;
+    }
+
+    /* The last pixel of the window that adds to a result. */
+    DEVICE constexpr int last_source(int result)
+    {
+        return SCATTERED ? BACK + (result + PHASE) / STRIDE : result * STRIDE + REACH;
     }
 
     DEVICE constexpr bool is_used(int at)

@@ -9,12 +9,6 @@
 #include "depthwise/weight.h"
 #else
 
-/* The last row of the window that adds to a row of the tile. */
-DEVICE constexpr int last_source(int row)
-{
-    return SCATTERED ? rows::REACH / STRIDE_M + row / STRIDE_M : row * STRIDE_M + rows::REACH;
-}
-
 DEVICE void store_row(const kernel_arguments &arguments, thread_tile tile, int row,
                       const sum_vector *sums)
 {
@@ -62,7 +56,7 @@ KERNEL(cktune_product, kernel_arguments, THREADS, 1)
         [&](int source_row) {
             UNROLL
             for (int row = 0; row < TILE_M; row++)
-                if (last_source(row) == source_row)
+                if (rows::last_source(row) == source_row)
                     store_row(arguments, tile, row, sums[row]);
         });
 }

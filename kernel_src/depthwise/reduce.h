@@ -1,5 +1,5 @@
-/* The second kernel of depthwise backward-weight. It adds up the blocks' parts, in order. They lie
- * in the workspace as [part][tap][channel]. */
+/* The second kernel of depthwise backward-weight. It adds up the blocks' parts in a
+ * fixed order. They lie in the workspace as [part][tap][channel]. */
 #pragma once
 
 #include "depthwise/common.h"
@@ -11,6 +11,16 @@ DEVICE void store_partial_sum(const kernel_arguments &arguments, int64 part, int
     global_write<4>(product.schedule.partial_sums +
                         4 * ((part * TAPS + tap) * product.first.n + channel),
                     {{float_bits(sum)}});
+}
+
+/* Adds in pairs, so that the rounding error grows only with the logarithm of COUNT, which is a
+ * power of two. */
+template <int COUNT> DEVICE float pairwise_sum(const float *terms)
+{
+    if constexpr (COUNT == 1)
+        return terms[0];
+    else
+        return pairwise_sum<COUNT / 2>(terms) + pairwise_sum<COUNT / 2>(terms + COUNT / 2);
 }
 
 /* A thread adds up one weight. The parts are read in batches, to overlap. */
@@ -33,9 +43,11 @@ KERNEL(cktune_reduce, kernel_arguments, REDUCE_THREADS, 1)
             if (first + i < plan.parts.value)
                 values[i] =
                     global_read<4>(plan.partial_sums + 4 * ((int64)(first + i) * count + index));
+        float terms[BATCH];
         UNROLL
         for (int i = 0; i < BATCH; i++)
-            total.sum[0] += bits_float(values[i].word[0]);
+            terms[i] = bits_float(values[i].word[0]);
+        total.sum[0] += pairwise_sum<BATCH>(terms);
     }
     store_output(arguments, tensors, index % tensors.n, index / tensors.n, total);
 }

@@ -1,4 +1,4 @@
-/* What both kernels of the depthwise_rows family share.
+/* What the kernels of the depthwise_rows family share.
  *
  * A thread owns a tile of results and streams the tile's window through its registers, row by row.
  * So its registers grow with the filter's width only, and every value is converted once. AHEAD rows
@@ -106,6 +106,19 @@ template <int LENGTH, int PIXELS, int SKIPPED> struct row_reader {
         for (int i = 0; i < LOADS; i++)
             to.vectors[i] = buffer_load<BYTES>(
                 base, true, row_byte + MIN(left + i * PIXELS, width - PIXELS) * pixel_bytes, true);
+        return to;
+    }
+
+    /* Loads the top row with zeros outside the image, so that it needs no masks. */
+    MEMBER loaded load_padded() const
+    {
+        const uint32 first = first_byte + (top * width + left) * pixel_bytes;
+        const uint32 end = has_row(0) ? width : 0;
+        loaded to;
+        UNROLL
+        for (int i = 0; i < LOADS; i++)
+            to.vectors[i] = buffer_load<BYTES>(base, true, first + i * PIXELS * pixel_bytes,
+                                               left + i * PIXELS < end);
         return to;
     }
 

@@ -1,4 +1,4 @@
-/* Forward and backward-data of the depthwise_rows family: see rows.h.
+/* What forward and backward-data of the depthwise_rows family share: see rows.h.
  *
  * The block first converts its channels' filters into shared memory. A thread keeps a small filter
  * in registers from then on, and reads a large one a row at a time. */
@@ -18,30 +18,58 @@ DEVICE uint32 filter_row_offset(uint32 channel, int tap_row)
                  (channel % CHANNELS * FILTER_M + tap_row) * ROW_CHUNKS);
 }
 
-/* A thread takes a row of a filter at a time. Channels past the last repeat its last row. */
-DEVICE void share_filters(const kernel_arguments &arguments, uint32 shared, int chunk)
+DEVICE uint32 lane_filter_offset()
 {
-    constexpr int ROWS = BLOCK_CHANNELS * FILTER_M;
-    const matrices &tensors = arguments.product.first;
-    NO_UNROLL
-    for (uint32 row = thread_index(); row < ROWS; row += THREADS) {
-        const int64 in_all = MIN(chunk * ROWS + row, (uint32)tensors.n * FILTER_M - 1);
-        packet<INPUT_BYTES> weights[4 * ROW_CHUNKS] = {};
+    return filter_row_offset((uint32)thread_index() % LANES * CHANNELS, 0);
+}
+
+struct stored_filter_row {
+    packet<INPUT_BYTES> weights[4 * ROW_CHUNKS];
+
+    MEMBER void load(const char *filters, int64 row)
+    {
         UNROLL
         for (int i = 0; i < FILTER_N; i++)
-            weights[i] =
-                global_read<INPUT_BYTES>(tensors.b + (in_all * FILTER_N + i) * INPUT_BYTES);
+            weights[i] = global_read<INPUT_BYTES>(filters + (row * FILTER_N + i) * INPUT_BYTES);
+    }
+
+    MEMBER void share(uint32 address) const
+    {
         UNROLL
         for (int i = 0; i < ROW_CHUNKS; i++) {
             packet<16> converted;
             UNROLL
             for (int j = 0; j < 4; j++)
                 converted.word[j] = float_bits(input_value(weights[4 * i + j], 0));
-            shared_write(shared + filter_row_offset(row / FILTER_M, row % FILTER_M) + 16 * i,
-                         converted);
+            shared_write(address + 16 * i, converted);
+        }
+    }
+};
+
+/* A thread loads a few rows of filters at once, so that it waits for memory only once for them.
+ * Channels past the last repeat its last row. */
+DEVICE void share_filters(const kernel_arguments &arguments, uint32 shared, int chunk)
+{
+    constexpr int ROWS = BLOCK_CHANNELS * FILTER_M, MOST_LOADS = 16;
+    constexpr int BATCH = MIN(DIVIDE_UP(ROWS, THREADS), MAX(MOST_LOADS / FILTER_N, 1));
+    const matrices &tensors = arguments.product.first;
+    NO_UNROLL
+    for (uint32 first = thread_index(); first < ROWS; first += BATCH * THREADS) {
+        stored_filter_row rows[BATCH] = {};
+        UNROLL
+        for (int i = 0; i < BATCH; i++)
+            rows[i].load(tensors.b,
+                         MIN(chunk * ROWS + first + i * THREADS, (uint32)tensors.n * FILTER_M - 1));
+        UNROLL
+        for (int i = 0; i < BATCH; i++) {
+            const uint32 row = first + i * THREADS;
+            if (row < ROWS)
+                rows[i].share(shared + filter_row_offset(row / FILTER_M, row % FILTER_M));
         }
     }
 }
+
+typedef float sum_row[TILE_N][CHANNELS];
 
 struct filter_row {
     packet<16> chunks[CHANNELS][ROW_CHUNKS];
@@ -54,7 +82,7 @@ struct filter_row {
                 lane_filters + filter_row_offset(i / ROW_CHUNKS, tap_row) + i % ROW_CHUNKS * 16);
     }
 
-    MEMBER void add_products(const window_row &window, float (&sums)[TILE_N][CHANNELS]) const
+    MEMBER void add_products(const window_row &window, sum_row &sums) const
     {
         UNROLL
         for (int tap = 0; tap < FILTER_N; tap++) {
@@ -85,64 +113,29 @@ DEVICE subproblem moved_to(const kernel_arguments &arguments, subproblem image, 
     return image;
 }
 
-DEVICE void store_tile(const kernel_arguments &arguments, row_tile tile,
-                       const float (&sums)[TILE_M][TILE_N][CHANNELS])
+/* Stores a row of a tile at the start of `line`. The image has `width` pixels from there on. */
+DEVICE void store_row(const kernel_arguments &arguments, const subproblem &line, int width,
+                      const sum_row &sums)
 {
-    const int height = arguments.down.result, width = arguments.across.result;
-    const int top = arguments.down.first_result + tile.row * TILE_M, left = tile.column * TILE_N;
-    const subproblem image = image_of(arguments, tile.image);
     UNROLL
-    for (int row = 0; row < TILE_M; row++) {
-        if ((uint32)(top + row) >= (uint32)height)
-            continue;
-        const subproblem line =
-            moved_to(arguments, image, (top + row) * width + left, tile.channel);
+    for (int column = 0; column < TILE_N; column += TILE_VECTOR) {
+        sum_vector vector;
         UNROLL
-        for (int column = 0; column < TILE_N; column += TILE_VECTOR) {
-            sum_vector vector;
-            UNROLL
-            for (int i = 0; i < VECTOR_D; i++)
-                vector.sum[i] = sums[row][column + i / CHANNELS][i % CHANNELS];
-            if (column == 0 || column < width - left)
-                store_output(arguments, line, column, 0, vector);
-        }
+        for (int i = 0; i < VECTOR_D; i++)
+            vector.sum[i] = sums[column + i / CHANNELS][i % CHANNELS];
+        if (column == 0 || !PAD_N || column < width)
+            store_output(arguments, line, column, 0, vector);
     }
 }
 
-KERNEL(cktune_product, kernel_arguments, THREADS, 1)
+/* Calls `store(arguments)`. The usual launch gets its own copy of that code, with no instructions
+ * for C. NVRTC drops them only if it sees constants. */
+template <typename STORE> DEVICE void with_epilogue(const kernel_arguments &arguments, STORE store)
 {
-    SHARED_MEMORY(shared, SHARED_BYTES);
-    int turn = block_index();
-    const int chunk = divide_in_place(turn, arguments.chunks);
-    const row_tile tile = find_tile(arguments, chunk, turn);
-    await_inputs();
-    window_stream<FILTER_M> window(arguments, arguments.product.first.a, tile, 0, shared);
-    if constexpr (STAGED)
-        window.stage(arguments, chunk);
-    else
-        window.start();
-    share_filters(arguments, shared + WINDOW_BYTES, chunk);
-    block_barrier();
-    if (!tile.live)
-        return;
-    if (STAGED)
-        window.start();
-
-    const uint32 lane_filters =
-        shared + WINDOW_BYTES + filter_row_offset((uint32)thread_index() % LANES * CHANNELS, 0);
-    filter_row filter[HOLDS_FILTER ? FILTER_M : 1];
-    UNROLL
-    for (int i = 0; i < (HOLDS_FILTER ? FILTER_M : 0); i++)
-        filter[i].read(lane_filters, i);
-    float sums[TILE_M][TILE_N][CHANNELS] = {};
-    window.for_each_row([&](const window_row &values, int row, int tap_row) {
-        if (!HOLDS_FILTER)
-            filter[0].read(lane_filters, tap_row);
-        filter[HOLDS_FILTER ? tap_row : 0].add_products(values, sums[row]);
-    });
-
-    /* The usual case gets its own copy of the code, with no instructions for C. */
-    if (is_usual(arguments.product))
-        return store_tile(arguments, tile, sums);
-    store_tile(arguments, tile, sums);
+    if (!is_usual(arguments.product))
+        return store(arguments);
+    kernel_arguments usual = arguments;
+    usual.product.beta = 0;
+    usual.product.first.epilogue = 0;
+    store(usual);
 }

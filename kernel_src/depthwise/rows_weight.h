@@ -11,9 +11,7 @@
 
 constexpr int BLOCK_TAPS = FILTER_ROWS * FILTER_N, ROW_GROUPS = DIVIDE_UP(FILTER_M, FILTER_ROWS);
 
-struct row_sums {
-    float sum[CHANNELS][BLOCK_TAPS];
-};
+typedef float row_sums[CHANNELS][BLOCK_TAPS];
 
 /* Where tiles reach past the gradient, its missing pixels are left out and not taken as zeros,
  * which would turn an infinity in the input into a NaN in the wrong taps. */
@@ -48,7 +46,7 @@ DEVICE void add_tile(const kernel_arguments &arguments, int chunk, int turn, int
             UNROLL
             for (int i = 0; i < FILTER_N * CHANNELS; i++) {
                 const int channel = i / FILTER_N, tap = i % FILTER_N;
-                float &sum = sums.sum[channel][tap_row * FILTER_N + tap];
+                float &sum = sums[channel][tap_row * FILTER_N + tap];
                 sum = multiply_add(values.value[window_column(column, tap)][channel],
                                    gradient[row].value[column][channel], sum);
             }
@@ -71,17 +69,16 @@ DEVICE void store_part(const kernel_arguments &arguments, const float (&sums)[BL
     block_barrier();
     NO_UNROLL
     for (uint32 at = thread_index(); at < BLOCK_TAPS * LANES; at += THREADS) {
-        constexpr int CHAINS = MIN(SLOTS, 4);
+        constexpr int CHAINS = MIN(SLOTS, 16);
         const int tap = first_tap + at / LANES, channel = first_channel + at % LANES * CHANNELS;
-        float totals[4] = {};
+        float totals[CHAINS] = {};
         UNROLL
         for (int slot = 0; slot < SLOTS; slot++)
             totals[slot % CHAINS] += bits_float(
                 shared_read<4>(shared + at / LANES * PITCH + 4 * (at % LANES + slot * LANES))
                     .word[0]);
         if (tap < TAPS && channel < arguments.product.first.n)
-            store_partial_sum(arguments, part, tap, channel,
-                              totals[0] + totals[1] + (totals[2] + totals[3]));
+            store_partial_sum(arguments, part, tap, channel, pairwise_sum<CHAINS>(totals));
     }
     block_barrier();
 }
@@ -97,10 +94,14 @@ KERNEL(cktune_product, kernel_arguments, THREADS, 1)
 
     row_sums sums = {};
     NO_UNROLL
-    for (int turn = part; turn < plan.steps; turn += plan.parts.value)
-        add_tile(arguments, chunk, turn, first_tap_row, shared, sums);
+    for (int turn = part; turn < plan.steps; turn += plan.parts.value) {
+        row_sums run = {};
+        add_tile(arguments, chunk, turn, first_tap_row, shared, SUMS_IN_RUNS ? run : sums);
+        if (SUMS_IN_RUNS)
+            add_run(sums, run);
+    }
     UNROLL
     for (int i = 0; i < CHANNELS; i++)
-        store_part(arguments, sums.sum[i], shared, chunk * BLOCK_CHANNELS + i,
-                   first_tap_row * FILTER_N, part);
+        store_part(arguments, sums[i], shared, chunk * BLOCK_CHANNELS + i, first_tap_row * FILTER_N,
+                   part);
 }

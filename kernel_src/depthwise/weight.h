@@ -5,9 +5,9 @@
 
 #include "depthwise/window.h"
 
-struct tap_sums {
-    float sum[TAPS][CHANNELS];
-};
+#include "depthwise/reduce.h"
+
+typedef float tap_sums[TAPS][CHANNELS];
 
 DEVICE void add_tile(const kernel_arguments &arguments, thread_tile tile, tap_sums &sums)
 {
@@ -18,7 +18,7 @@ DEVICE void add_tile(const kernel_arguments &arguments, thread_tile tile, tap_su
     for_each_product(
         input,
         [&](float value, int channel, int row, int column, int tap) {
-            float &sum = sums.sum[tap][channel];
+            float &sum = sums[tap][channel];
             sum = multiply_add(value, input_value(gradient.at[row][column], channel), sum);
         },
         [](int) {});
@@ -37,7 +37,7 @@ DEVICE void store_part(const kernel_arguments &arguments, const tap_sums &sums, 
         UNROLL
         for (int i = 0; i < CHANNELS; i++)
             shared_write<4>(half + 4 * (thread_index() * CHANNELS + i),
-                            {{float_bits(sums.sum[tap][i])}});
+                            {{float_bits(sums[tap][i])}});
         block_barrier();
         NO_UNROLL
         for (int at = thread_index(); at < MIN(width, channels - first_channel); at += THREADS) {
@@ -68,9 +68,10 @@ KERNEL(cktune_product, kernel_arguments, THREADS, 1)
         tile.tile_row = divide_in_place(tile.image, arguments.image_blocks) * slots + slot;
         tile.live = tile.tile_row < arguments.tiles && channel < arguments.product.first.n;
         tile.tile_column = divide_in_place(tile.tile_row, arguments.tiles_across);
-        add_tile(arguments, tile, sums);
+        tap_sums run = {};
+        add_tile(arguments, tile, SUMS_IN_RUNS ? run : sums);
+        if (SUMS_IN_RUNS)
+            add_run(sums, run);
     }
     store_part(arguments, sums, shared, first_channel, part);
 }
-
-#include "depthwise/reduce.h"

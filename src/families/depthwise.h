@@ -79,6 +79,7 @@ struct tile_walk {
     struct depthwise_axis axis[2];
     int64_t tiles[2];
     int64_t chunks, turns, parts, blocks;
+    int strip_rows; /* if the tiles are strips of depthwise_rows, else 0 */
 };
 
 /* Fills in the axes and the tiles of an image. */

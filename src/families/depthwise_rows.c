@@ -1,7 +1,8 @@
 /* The depthwise_rows family: depthwise convolutions in both layouts, with a filter of any height.
  *
  * A thread streams its tile's window through its registers, row by row: see
- * kernel_src/depthwise/rows.h. The tile is rows by columns of results, by a vector of channels. */
+ * kernel_src/depthwise/rows.h. The tile is rows by columns of results, by a vector of channels.
+ * With pipeline=strip the thread goes on to the tiles below: see rows_strip.h. */
 #include "src/families/depthwise_rows.h"
 
 #include "src/tiled/cost.h"
@@ -9,6 +10,7 @@
 
 enum {
     MOST_REGISTERS = 200, /* for data */
+    MOST_STRIP_REGISTERS = 165,
     OTHER_REGISTERS = 32,
     MOST_UNROLLED = 3200 /* products */
 };
@@ -31,6 +33,13 @@ static void lay_out_window(const struct instance *instance, struct rows_layout *
     layout->window_bytes = rows * layout->window_pitch;
 }
 
+/* The rows of a strip whose sums are begun and not yet stored. */
+static int64_t open_rows(const struct instance *instance)
+{
+    int64_t height = filter_reach(instance, DOWN) + 1, stride = shape_m(instance->value[STRIDE]);
+    return is_scattered(instance) ? larger(height, stride) : divide_up(height, stride);
+}
+
 struct rows_layout rows_layout_of(const struct instance *instance)
 {
     enum { MOST_HELD_WEIGHTS = 50 };
@@ -50,7 +59,13 @@ struct rows_layout rows_layout_of(const struct instance *instance)
     layout.rolled = !weight && layout.products > MOST_UNROLLED / 2;
     layout.holds_filter = !layout.rolled && filter_taps(instance) * channels <= MOST_HELD_WEIGHTS;
 
+    if (walks_strips(instance)) {
+        layout.holds_filter = true;
+        results = results / tile_m(instance) * open_rows(instance);
+    }
     int64_t weights = (weight || layout.holds_filter ? layout.tap_rows : 1) * width * channels;
+    if (weight && instance->signature.type == CKTUNE_FP32)
+        weights *= 2; /* a tile's sums are kept apart */
     layout.registers =
         results + weights + layout.columns * channels +
         value[STAGES] * layout.row_loads * divide_up(vector * channels * input_bytes(instance), 4);
@@ -75,13 +90,6 @@ static bool applies(const struct query *query)
 {
     struct signature signature = problem_signature(query->problem);
     return !signature_error(&signature) && is_depthwise(&query->problem->convolution);
-}
-
-/* The elements in one load from device memory. */
-static int source_elements(const struct instance *instance)
-{
-    return is_nchw(instance) || is_staged(instance) ? instance->value[SOURCE_VECTOR]
-                                                    : tile_k(instance);
 }
 
 static int alignment_bytes(const struct instance *instance)
@@ -116,6 +124,29 @@ static const char *vector_error(const struct instance *instance)
     return NULL;
 }
 
+/* The axes whose bounds the kernel checks whatever `padding` says. */
+static int32_t always_padded(const struct instance *instance)
+{
+    return is_bwd_weight(instance) ? 0 : walks_strips(instance) ? PAD_M : PAD_M | PAD_N;
+}
+
+static const char *strip_error(const struct instance *instance)
+{
+    const int32_t *value = instance->value;
+    if (!walks_strips(instance))
+        return value[STRIP_ROWS] > 1 || value[PREFETCH]
+                   ? "strip_rows and prefetch are for pipeline=strip"
+                   : NULL;
+    if (is_bwd_weight(instance) || is_staged(instance))
+        return "strips are for forward and backward-data, with no staged window";
+    struct rows_layout layout = rows_layout_of(instance);
+    if (layout.rolled || layout.registers > MOST_STRIP_REGISTERS)
+        return "a strip's filter and sums do not fit in registers";
+    if (window_step(instance, DOWN) % value[STAGES] != 0)
+        return "a strip's stages must divide the rows from one tile's window to the next";
+    return NULL;
+}
+
 static const char *config_error(const struct instance *instance,
                                 const struct architecture *architecture)
 {
@@ -123,14 +154,16 @@ static const char *config_error(const struct instance *instance,
     const int32_t *value = instance->value;
     const char *found = signature_error(&instance->signature);
     found = found ? found : vector_error(instance);
+    found = found ? found : strip_error(instance);
     if (found)
         return found;
     if (is_scattered(instance) &&
         (tile_m(instance) % shape_m(value[STRIDE]) || tile_n(instance) % shape_n(value[STRIDE])))
         return "in backward-data the tile must be a multiple of the stride";
-    if (!is_bwd_weight(instance) &&
-        (value[SPLIT_K] > 1 || value[FILTER_ROWS] > 1 || value[PADDING]))
-        return "split_k, filter_rows and padding are for backward-weight";
+    if (!is_bwd_weight(instance) && (value[SPLIT_K] > 1 || value[FILTER_ROWS] > 1))
+        return "split_k and filter_rows are for backward-weight";
+    if (value[PADDING] & (always_padded(instance) | PAD_K))
+        return "padding is for backward-weight, and for the columns of a strip";
     if (value[FILTER_ROWS] > shape_m(value[FILTER]) ||
         (is_bwd_weight(instance) && value[FILTER_ROWS] * shape_n(value[FILTER]) > MOST_BLOCK_TAPS))
         return "a block takes at most the filter's rows, and at most 64 taps";
@@ -145,7 +178,7 @@ static const char *config_error(const struct instance *instance,
 
 static struct tiling tiling_of(const struct instance *instance)
 {
-    return (struct tiling){.always_padded = is_bwd_weight(instance) ? 0 : PAD_M | PAD_N,
+    return (struct tiling){.always_padded = always_padded(instance),
                            .threads = DEPTHWISE_THREADS,
                            .shared_bytes = (int32_t)rows_layout_of(instance).shared_bytes};
 }
@@ -166,7 +199,24 @@ static void traits(const struct instance *instance, const struct architecture *a
         is_bwd_weight(instance) ? out->transfers[0] : (cktune_transfer){"through shared memory", 1};
     out->transfers[2] = (cktune_transfer){"from registers", vector_d(instance)};
     out->stages = instance->value[STAGES];
-    out->pipeline = "rows";
+    out->pipeline = rows_pipeline_names[instance->value[PIPELINE]];
+}
+
+/* The blocks of strips that must fit on a compute unit. Without that bound, ptxas spends up to 40
+ * more registers than it needs. On AMD it would cause spills. */
+static int least_resident(const struct rows_layout *layout, const struct architecture *architecture)
+{
+    enum { FEW_REGISTERS = 106 };
+    if (architecture->vendor == VENDOR_AMD)
+        return 1;
+    return layout->registers <= FEW_REGISTERS ? 4 : 3;
+}
+
+static const char *kernel_file(const struct instance *instance)
+{
+    if (is_bwd_weight(instance))
+        return "depthwise/rows_weight.h";
+    return walks_strips(instance) ? "depthwise/rows_strip.h" : "depthwise/rows_tile.h";
 }
 
 static void source(const struct instance *instance, const struct architecture *architecture,
@@ -178,8 +228,9 @@ static void source(const struct instance *instance, const struct architecture *a
     text_define(text, "WINDOW_BYTES", layout.window_bytes);
     text_define(text, "ROLLED", layout.rolled);
     text_define(text, "HOLDS_FILTER", layout.holds_filter);
-    depthwise_source(instance, architecture, &tiling, vector_d(instance),
-                     is_bwd_weight(instance) ? "depthwise/rows_weight.h" : "depthwise/rows_image.h",
+    if (walks_strips(instance))
+        text_define(text, "BLOCKS_PER_UNIT", least_resident(&layout, architecture));
+    depthwise_source(instance, architecture, &tiling, vector_d(instance), kernel_file(instance),
                      text);
 }
 
@@ -189,11 +240,23 @@ static int turn_tiles(const struct instance *instance)
     return is_staged(instance) ? 1 : DEPTHWISE_THREADS / instance->value[LANES];
 }
 
+/* A strip of backward-data starts at a multiple of the stride, as a tile does. */
+static int strip_rows(const struct instance *instance)
+{
+    return (int)round_up(instance->value[STRIP_ROWS],
+                         is_scattered(instance) ? shape_m(instance->value[STRIDE]) : 1);
+}
+
 struct tile_walk rows_walk_of(const struct instance *instance, const cktune_problem *problem)
 {
     const int32_t *value = instance->value;
     struct tile_walk walk = tile_walk_begin(instance, problem);
     walk.chunks = divide_up(problem->convolution.groups, (int64_t)value[LANES] * tile_k(instance));
+    if (walks_strips(instance)) {
+        walk.strip_rows = strip_rows(instance);
+        walk.tiles[DOWN] = divide_up((int64_t)walk.axis[DOWN].result - walk.axis[DOWN].first_result,
+                                     walk.strip_rows);
+    }
     for (int axis = DOWN; axis <= ACROSS; axis++)
         walk.tiles[axis] = divide_up(walk.tiles[axis], along(value[BLOCK], axis));
     walk.turns =
@@ -207,10 +270,9 @@ struct tile_walk rows_walk_of(const struct instance *instance, const cktune_prob
 
 int32_t rows_ragged_axes(const struct instance *instance, const struct tile_walk *walk)
 {
-    if (!is_bwd_weight(instance))
-        return 0;
-    return (walk->axis[DOWN].result % tile_m(instance) ? PAD_M : 0) |
-           (walk->axis[ACROSS].result % tile_n(instance) ? PAD_N : 0);
+    int32_t ragged = (walk->axis[DOWN].result % tile_m(instance) ? PAD_M : 0) |
+                     (walk->axis[ACROSS].result % tile_n(instance) ? PAD_N : 0);
+    return ragged & ~always_padded(instance);
 }
 
 static const char *rejection(const struct instance *instance, const struct query *query)
@@ -224,7 +286,7 @@ static const char *rejection(const struct instance *instance, const struct query
         walk.axis[ACROSS].result % instance->value[VECTOR_D] != 0)
         return "the channels or the rows are not whole vectors";
     if (rows_ragged_axes(instance, &walk) & ~instance->value[PADDING])
-        return "the gradient is not a multiple of the tile, and is not padded";
+        return "the image is not a multiple of the tile, and is not padded";
 
     int64_t images =
         smaller(1 + divide_up(turn_tiles(instance) - 1, walk.tiles[DOWN] * walk.tiles[ACROSS]),
@@ -244,55 +306,9 @@ int32_t rows_blocks_that_fit(const struct instance *instance, const struct query
                                             : (int)layout.registers + OTHER_REGISTERS);
 }
 
-/* The lines of the cache that one access of 32 threads touches, each of which takes a cycle. */
-static double access_lines(const struct instance *instance, const struct tile_walk *walk)
-{
-    enum { THREADS = 32, LINE = 128 };
-    int lanes = instance->value[LANES];
-    if (!is_nchw(instance))
-        return (double)THREADS / lanes *
-               (double)divide_up((int64_t)lanes * tile_k(instance) * input_bytes(instance), LINE);
-    double runs = THREADS / fmin((double)walk->tiles[ACROSS], THREADS);
-    double run_bytes = THREADS / runs * window_step(instance, ACROSS) * input_bytes(instance);
-    return runs * fmin(1 + run_bytes / LINE, tile_m(instance) * run_bytes / LINE + 0.25);
-}
-
-/* The counts of instructions are read from the compiled kernels. */
 static double time_us(const struct instance *instance, const struct query *query)
 {
-    enum { LOAD = 5, COPY = 12, STORE = 8, TILE_SETUP = 80 };
-    const cktune_problem *problem = query->problem;
-    if (rejection(instance, query))
-        return INFINITY;
-    struct rows_layout layout = rows_layout_of(instance);
-    struct tile_walk walk = rows_walk_of(instance, problem);
-    bool weight = is_bwd_weight(instance), staged = is_staged(instance);
-    double turns = (double)divide_up(walk.turns, walk.parts), channels = tile_k(instance);
-    double results = tile_m(instance) * tile_n(instance),
-           vectors = results / instance->value[VECTOR_D];
-    double loads = (double)(layout.rows * layout.row_loads), lines = access_lines(instance, &walk);
-    double taps = (double)layout.tap_rows * shape_n(instance->value[FILTER]) * channels;
-    double lane_share = (double)instance->value[LANES] / DEPTHWISE_THREADS;
-    double copies =
-        (double)layout.staged_pixels * channels * lane_share / source_elements(instance);
-    double weight_reads = weight || layout.holds_filter ? 0 : tile_m(instance) * taps / 3;
-    double instructions =
-        (double)layout.products + (double)(layout.rows * layout.columns) * channels +
-        (staged ? 1 : LOAD) * loads + COPY * copies + STORE * vectors + 2 * results * channels +
-        weight_reads + (weight ? 4 * taps / turns : COPY * taps * lane_share) + TILE_SETUP;
-    double cache_cycles = (staged ? loads : loads * lines) + 8 * copies + vectors * lines +
-                          weight_reads * (is_nchw(instance) ? 1 : 4);
-    double ahead_share = staged ? 1 : fmin(1, instance->value[STAGES] / (double)layout.rows);
-    struct stream_cost cost = {
-        .blocks = (double)walk.blocks,
-        .resident = rows_blocks_that_fit(instance, query) * sqrt(ahead_share),
-        .turns = turns,
-        .operations = DEPTHWISE_THREADS * instructions,
-        .cache_bytes = DEPTHWISE_THREADS * 2 * cache_cycles,
-        .memory_bytes = (double)problem->batch * (depthwise_source_bytes(problem, walk.axis) +
-                                                  depthwise_result_bytes(problem, walk.axis))};
-    return stream_time_us(query->target, &cost) +
-           (weight ? joining_us(query->target, 0, (double)walk.parts / 4) : 0);
+    return rejection(instance, query) ? INFINITY : rows_time_us(instance, query);
 }
 
 static struct launch_needs needs(const struct instance *instance, const struct query *query)

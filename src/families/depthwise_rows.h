@@ -10,6 +10,10 @@ enum {
     FILTER_ROWS /* that a block of backward-weight takes */
 };
 
+/* The values of PIPELINE. A thread takes one tile, or walks down STRIP_ROWS rows, tile by tile. */
+enum { ONE_TILE, STRIP_OF_TILES };
+extern const char *const rows_pipeline_names[];
+
 /* That a block of backward-weight sums. */
 #define MOST_BLOCK_TAPS 64
 
@@ -29,7 +33,10 @@ struct rows_layout rows_layout_of(const struct instance *instance);
 struct tile_walk rows_walk_of(const struct instance *instance, const cktune_problem *problem);
 int32_t rows_blocks_that_fit(const struct instance *instance, const struct query *query);
 
-/* The axes along which backward-weight's tiles reach past the gradient. */
+/* The cost model, in depthwise_rows_cost.c. It takes only a problem that the instance solves. */
+double rows_time_us(const struct instance *instance, const struct query *query);
+
+/* The axes along which tiles reach past the image, and that need `padding` for it. */
 int32_t rows_ragged_axes(const struct instance *instance, const struct tile_walk *walk);
 
 static inline bool is_staged(const struct instance *instance)
@@ -37,11 +44,23 @@ static inline bool is_staged(const struct instance *instance)
     return instance->value[BLOCK] != make_shape(1, 1, 0);
 }
 
+static inline bool walks_strips(const struct instance *instance)
+{
+    return instance->value[PIPELINE] == STRIP_OF_TILES;
+}
+
 /* The pixels from one tile's window to the next. */
 static inline int window_step(const struct instance *instance, int axis)
 {
     int stride = along(instance->value[STRIDE], axis), tile = along(instance->value[TILE], axis);
     return is_scattered(instance) ? tile / stride : tile * stride;
+}
+
+/* The elements in one load from device memory. */
+static inline int source_elements(const struct instance *instance)
+{
+    return is_nchw(instance) || is_staged(instance) ? instance->value[SOURCE_VECTOR]
+                                                    : tile_k(instance);
 }
 
 /* Of an element of the tensor that is tiled. */

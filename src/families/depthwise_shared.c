@@ -181,7 +181,9 @@ cktune_status tile_walk_launch(const struct call *call, const struct tile_walk *
         .across = walk->axis[ACROSS],
         .chunks = make_divisor(walk->chunks),
         .tiles_across = make_divisor(walk->tiles[ACROSS]),
-        .image_tiles = make_divisor(walk->tiles[DOWN] * walk->tiles[ACROSS])};
+        .image_tiles = make_divisor(walk->tiles[DOWN] * walk->tiles[ACROSS]),
+        .strip_rows = walk->strip_rows,
+        .prefetch_rows = call->instance->value[PREFETCH]};
     if (is_nchw(call->instance) && !is_bwd_weight(call->instance))
         arguments.product.first.ldd = (int64_t)arguments.down.result * arguments.across.result;
     return depthwise_launch(call,

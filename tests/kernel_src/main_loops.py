@@ -78,6 +78,10 @@ PROMOTED = (
     "tile=64x64x32:waves=2x2:pipeline=v1:vector_a=4:vector_b=4:promote=128:reduction=pass"
 )
 BY_ROWS = "family=depthwise_rows:dtype=fp16:rank=2:filter=7x7:pad_left=3:"
+BY_STRIPS = (
+    "family=depthwise_rows:op=conv_fwd:dtype=fp16:layout=nhwc:rank=2:filter=3x3:pad_left=1:"
+    "pipeline=strip:tile=2x4x4:lanes=32:stages=2"
+)
 STAGED = "layout=nhwc:tile=2x7x2:lanes=16:block=4x2:vector=8"
 TOEPLITZ = (
     "family=depthwise_matrix:dtype=fp16:layout=nchw:rank=2:filter=31x31:pad_left=15:vector=8:"
@@ -158,6 +162,7 @@ ROWS = [
     Row("gfx1201", portable("op=conv_fwd " + PLANES, "128x64x64", V5, 4)),
     Row("gfx942", portable(PHASES, "128x32x32", V3)),
     Row("gfx942", PROMOTED),
+    Row("gfx950", PROMOTED + ":totals=shared"),
     Row("gfx942", BLOCK_SCALED.replace("fp8", "fp8_fnuz") + EXPERT_TILES),
     Row("gfx950", BLOCK_SCALED + EXPERT_TILES),
     Row("gfx950", MOE + "b_dtype=fp4:quantize=fp4:scale=mx:" + EXPERT_TILES),
@@ -172,6 +177,7 @@ ROWS = [
         BY_ROWS + "op=conv_fwd:layout=nchw:tile=7x4x1:vector=4:stages=4",
         pipelined=False,
     ),
+    Row("gfx942", BY_STRIPS, pipelined=False),
     Row("gfx942 gfx1100", BY_ROWS + "op=conv_bwd_weight:filter_rows=7:" + STAGED, pipelined=False),
     Row("gfx950 gfx1100", TOEPLITZ + "op=conv_fwd:tile=64x64x1", pipelined=False),
     Row("gfx942 gfx1201", TOEPLITZ + "op=conv_bwd_weight:tile=16x64x1:halo=1", pipelined=False),

@@ -78,6 +78,19 @@ static void a_filter_with_taps_reads_nchw_images_in_place(void **state)
     assert_all_verify(cases, COUNT_OF(cases));
 }
 
+#define NHWC \
+    "layout=nhwc dtype=fp16 batch=2 in_channels=72 out_channels=64 input=9x11 filter=3x3 pad=1"
+
+static void warps_store_pixels_that_are_not_neighbours(void **state)
+{
+    (void)state;
+    static const struct layer_case cases[] = {
+        {"sm_90", "bwd_data", NHWC " stride=2", "stores=warp swap=0 reuse=1"},
+        {"sm_90", "fwd", NHWC " epilogue=bias", "stores=warp swap=1 reuse=3"},
+    };
+    assert_all_verify(cases, COUNT_OF(cases));
+}
+
 /* The output has fp32, so that these kernels also serve the test of infinities. */
 #define STEM                                                                                 \
     " out_dtype=fp32 batch=2 in_channels=3 out_channels=24 input=13x18 filter=7x5 stride=2 " \
@@ -86,6 +99,7 @@ static void a_filter_with_taps_reads_nchw_images_in_place(void **state)
     " out_dtype=fp32 batch=2 in_channels=3 out_channels=40 input=13x16 filter=4x4 stride=4"
 #define DEPTHWISE " out_dtype=fp32 batch=3 groups=6 in_channels=6 out_channels=6"
 #define ROWS "family=depthwise_rows"
+#define STRIP ROWS " pipeline=strip"
 #define MATRIX "family=depthwise_matrix"
 
 static const struct layer_case special[] = {
@@ -107,6 +121,10 @@ static const struct layer_case special[] = {
      ROWS " tile=2x4x2 lanes=8 block=4x4"},
     {"sm_80", "bwd_weight", "layout=nhwc dtype=bf16 input=15x24 filter=7x7 pad=1" DEPTHWISE,
      ROWS " tile=2x7x2 lanes=16 block=4x2"},
+    {"gfx1100", "fwd", "layout=nhwc dtype=bf16 input=23x10 filter=3x3 pad=1" DEPTHWISE,
+     STRIP " tile=2x4x2 strip_rows=7"},
+    {"sm_90", "bwd_data", "layout=nchw dtype=bf16 input=22x16 filter=5x3 stride=2 pad=1" DEPTHWISE,
+     STRIP " strip_rows=9"},
     {"gfx942", "fwd", "layout=nchw dtype=bf16 input=14x14 filter=13x13 pad=6" DEPTHWISE, MATRIX},
     {"sm_90", "bwd_data", "layout=nhwc dtype=bf16 input=12x70 filter=9x31 pad=3x11" DEPTHWISE,
      MATRIX},
@@ -230,25 +248,79 @@ static void an_infinity_reaches_only_the_outputs_that_it_has_a_part_in(void **st
     assert_int_not_equal(wrong_with_infinities(&unrepaired), 0);
 }
 
-/* The relative error of a sum of 8192 tenths. */
-static double error_of_a_long_sum(const char *settings)
+/* Each output is a sum of `terms` tenths. No term goes through more than `additions` additions. */
+struct long_sum {
+    struct layer_case layer;
+    int terms, additions;
+};
+
+/* Over the bound of half a rounding for each addition. */
+static double error_of(const struct long_sum *sum)
 {
-    struct emulation emulation = {"gfx1201", NULL, settings,
-                                  .key = "op=conv_bwd_weight dtype=fp32 layout=nchw batch=2 "
-                                         "in_channels=4 out_channels=4 input=64x64 filter=1x1"};
+    char key[KEY_BYTES];
+    struct emulation emulation = emulation_of(&sum->layer, key);
     struct output output = run_on(&emulation, (struct filling){0.1f, 0.1f});
-    double error = fabs(output.values[0] / (8192 * (double)0.1f) - 1);
+    double error = fabs(output.values[0] / (sum->terms * (double)0.1f) - 1);
     free(output.values);
-    return error;
+    return error / (sum->additions / 2.0 * 0x1p-24);
 }
 
-static void fp32_backward_weight_is_summed_in_two_levels(void **state)
+#define MANY_PIXELS "dtype=fp32 batch=2 in_channels=4 out_channels=4 input=64x64 filter=1x1"
+#define MANY_INPUTS "dtype=fp32 batch=1 in_channels=1024 out_channels=4 input=2x4 filter=2x4"
+#define MANY_OUTPUTS "dtype=fp32 batch=1 in_channels=4 out_channels=8192 input=2x2 filter=1x1"
+#define ONE_CHANNEL "dtype=fp32 batch=1 in_channels=1 out_channels=1"
+#define UNSPLIT "family=portable split_k=1 persistent=0"
+
+static void long_fp32_sums_are_added_in_two_levels(void **state)
 {
     (void)state;
-    /* A sum of n terms is within n / 2 roundings, and the two levels have 128 and 64. */
-    const double bound = (128 + 64) / 2.0 * 0x1p-24;
-    assert_true(error_of_a_long_sum("split_k=1 persistent=0") < bound);
-    assert_true(error_of_a_long_sum("split_k=1 persistent=0 promote=0") > bound);
+    static const struct long_sum sums[] = {
+        {{"gfx1201", "bwd_weight", "layout=nchw " MANY_PIXELS, UNSPLIT}, 8192, 128 + 64},
+        {{"sm_90", "fwd", "layout=nchw " MANY_INPUTS, UNSPLIT " repack=b totals=shared"},
+         8192,
+         256 + 32},
+        {{"gfx942", "fwd", "layout=nhwc " MANY_INPUTS}, 8192, 256 + 32},
+        {{"sm_80", "bwd_data", "layout=nchw " MANY_OUTPUTS,
+          UNSPLIT " repack=none pipeline=v2 stages=3"},
+         8192,
+         384 + 32},
+        {{"sm_90", "fwd", "layout=nchw input=48x48 filter=48x48 " ONE_CHANNEL, ROWS},
+         48 * 48,
+         48 + 48},
+        {{"sm_90", "bwd_weight", "layout=nchw input=512x512 filter=1x1 " ONE_CHANNEL,
+          ROWS " tile=8x8x1 split_k=1"},
+         512 * 512,
+         64 + 32 + 12},
+        {{"sm_90", "bwd_weight", "layout=nhwc input=512x512 filter=1x1 " ONE_CHANNEL,
+          "family=depthwise tile=4x4x1 split_k=1"},
+         512 * 512,
+         16 + 128 + 128},
+    };
+    for (size_t i = 0; i < COUNT_OF(sums); i++)
+        if (!(error_of(&sums[i]) < 1))
+            fail_msg("conv_%s %s is summed too coarsely", sums[i].layer.direction,
+                     sums[i].layer.layer);
+
+    struct long_sum one_level = sums[2];
+    one_level.layer.settings = UNSPLIT " promote=0";
+    assert_true(error_of(&one_level) > 1);
+}
+
+static void a_kernel_with_no_totals_refuses_a_longer_sum(void **state)
+{
+    (void)state;
+    cktune_problem problem;
+    struct target target;
+    struct emulation emulation = {"sm_90", NULL, "totals=none",
+                                  .key = "op=conv_fwd dtype=fp32 layout=nchw batch=2 "
+                                         "in_channels=256 out_channels=64 input=8x8 filter=1x1"};
+    struct instance instance = emulated_instance(&emulation, &problem);
+    assert_ok(target_make(emulation.architecture, 0, NULL, &target));
+    assert_null(instance_rejection(&instance, &problem, &target));
+    problem = problem_of("op=conv_fwd dtype=fp32 layout=nchw batch=2 in_channels=512 "
+                         "out_channels=64 input=8x8 filter=1x1");
+    assert_string_equal(instance_rejection(&instance, &problem, &target),
+                        "the sum is too long for one accumulator");
 }
 
 int main(void)
@@ -256,9 +328,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pointwise_nchw_layer_takes_no_pass),
         cmocka_unit_test(a_filter_with_taps_reads_nchw_images_in_place),
+        cmocka_unit_test(warps_store_pixels_that_are_not_neighbours),
         cmocka_unit_test(first_layers_and_depthwise_layers_match_the_reference),
         cmocka_unit_test(an_infinity_reaches_only_the_outputs_that_it_has_a_part_in),
-        cmocka_unit_test(fp32_backward_weight_is_summed_in_two_levels),
+        cmocka_unit_test(long_fp32_sums_are_added_in_two_levels),
+        cmocka_unit_test(a_kernel_with_no_totals_refuses_a_longer_sum),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -284,6 +284,7 @@ static void random_layers_match_on_the_kernels_made_for_them(void **state)
     assert_draws_verify(draw_convolution, &(struct setting){"repack", "b"}, 10);
     assert_draws_verify(draw_first_layer, &(struct setting){"fold", "phases"}, 10);
     assert_draws_verify(draw_depthwise, &(struct setting){"family", "depthwise_rows"}, 10);
+    assert_draws_verify(draw_depthwise, &(struct setting){"pipeline", "strip"}, 4);
     assert_draws_verify(draw_depthwise, &(struct setting){"family", "depthwise_matrix"}, 10);
 }
 
