@@ -107,7 +107,7 @@ DEVICE void acquire_from_device()
 }
 
 /* On these chips a kernel starts only after the previous one has ended, so both do nothing. */
-DEVICE void await_inputs()
+DEVICE void await_inputs(bool = true)
 {
 }
 

@@ -4,7 +4,7 @@
 #include "arch/nvidia.h"
 
 /* On these chips a kernel starts only after the previous one has ended, so both do nothing. */
-DEVICE void await_inputs()
+DEVICE void await_inputs(bool = true)
 {
 }
 

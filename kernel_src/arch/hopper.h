@@ -5,12 +5,13 @@
 #include "arch/ptx_hopper.h"
 
 /* Programmatic dependent launch: a kernel may start while the previous one still runs. This
- * waits for that kernel to end, and lets the next one start. A thread must call it before it
- * reads or writes device memory. */
-DEVICE void await_inputs()
+ * waits for that kernel to end, and as a rule lets the next one start. A thread must call it before
+ * it reads or writes device memory. */
+DEVICE void await_inputs(bool lets_next_start = true)
 {
     griddepcontrol_wait();
-    griddepcontrol_launch_dependents();
+    if (lets_next_start)
+        griddepcontrol_launch_dependents();
 }
 
 /* Prefetches a cache line into L2. That returns no value, so it may come before await_inputs(). */

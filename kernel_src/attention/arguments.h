@@ -32,6 +32,7 @@ struct attention_arguments {
     int batch, queries, keys;
     int earlier, later;  /* the keys that a query sees on either side of its own position */
     int prefetched_keys; /* that a block prefetches while the previous kernel still runs */
+    int runs_alone;      /* the next kernel may not start before this one ends */
     int top_left;        /* query 0 is at key 0; else the last query is at the last key */
     struct divisor heads, group, pack, packs, splits;
 

@@ -3,7 +3,11 @@
  * A tile is a row of boxes, each 64 columns wide. Eight lanes take one line of a box, so a thread
  * has the same few keys in every box, and finds each key's page once. It reads the block table a
  * step ahead. Nothing past a sequence's last key is read: such lines get zeros, or that key again.
- */
+ *
+ * Staged fp8 is widened on its way to shared memory. Direct loads leave it as it is, and it is read
+ * there as a 16-bit tile of half as many columns: VALUES_PER_ELEMENT is then 2. Each fragment is
+ * widened into two, one of the even columns and one of the odd ones. Q's columns are stored in that
+ * order too, and the output's are interleaved again when they are stored. */
 #pragma once
 
 #include "attention/output.h"
@@ -29,37 +33,52 @@ typedef shared_tile<INPUT_TYPE, BOX_COLUMNS, TILE_N, TRANSPOSING_READS ? COLUMN_
                     MATRIX_SIZE, TRANSPOSING_READS ? 0 : 8>
     value_box;
 
-/* A line of fp8 fills two boxes at once, which must then start in different banks. */
-constexpr int BOX_PITCH = key_box::BYTES + (CACHE_BYTES == 1 ? 16 : 0);
-constexpr int VALUES_OFFSET = HEAD_BOXES * BOX_PITCH,
-              STAGE_BYTES = VALUES_OFFSET + VALUE_BOXES * BOX_PITCH;
+/* A line of staged fp8 fills two boxes at once, which must then start in different banks. */
+constexpr bool WIDENS_ON_WRITE = CACHE_BYTES == 1 && VALUES_PER_ELEMENT == 1;
+constexpr int BOX_PITCH = key_box::BYTES + (WIDENS_ON_WRITE ? 16 : 0);
+constexpr int CACHE_KEY_BOXES = DIVIDE_UP(HEAD_BOXES, VALUES_PER_ELEMENT),
+              CACHE_BOXES = CACHE_KEY_BOXES + DIVIDE_UP(VALUE_BOXES, VALUES_PER_ELEMENT);
+constexpr int VALUES_OFFSET = CACHE_KEY_BOXES * BOX_PITCH, STAGE_BYTES = CACHE_BOXES * BOX_PITCH;
 
-/* Direct loads bring fp8 to a ring of its own, behind the one stage that holds it widened. */
-constexpr bool WIDENS_RING = LOADS_DIRECTLY && CACHE_BYTES == 1;
-constexpr int RING_OFFSET = WIDENS_RING ? DIVIDE_UP(STAGE_BYTES, 1024) * 1024 : 0;
-constexpr int RING_VALUES_OFFSET = WIDENS_RING ? TILE_N * HEAD_SIZE : VALUES_OFFSET;
-constexpr int RING_STAGE_BYTES = WIDENS_RING ? TILE_N * (HEAD_SIZE + VALUE_SIZE) : STAGE_BYTES;
+/* An e4m3 value is widened by moving its bits into place. That leaves it too small by the
+ * difference of the two biases. */
+constexpr uint32 BOTH_HALVES = 0x00010001, SIGNS = 0x8000 * BOTH_HALVES;
+constexpr int WIDE_MANTISSA_BITS = INPUT_TYPE == TYPE_FP16 ? 10 : 7, UP = WIDE_MANTISSA_BITS - 3;
+constexpr uint32 MAGNITUDES = (0x7F << UP) * BOTH_HALVES;
 
-/* The two e4m3 values in one half of a word, as INPUT_TYPE. Their bits are moved into place, which
- * leaves them too small by the difference of the two biases. */
+DEVICE uint32 correct_bias(uint32 moved)
+{
+    constexpr uint32 GAIN =
+        2 * (INPUT_TYPE == TYPE_FP16 ? 15 : 127) - (CACHE_TYPE == TYPE_FP8 ? 7 : 8);
+    return multiply_add_pairs<INPUT_TYPE>(moved, (GAIN << WIDE_MANTISSA_BITS) * BOTH_HALVES, SIGNS);
+}
+
+/* The two values in one half of a word, as INPUT_TYPE. */
 DEVICE uint32 widen_pair(uint32 word, int half)
 {
-    constexpr uint32 BOTH = 0x00010001;
-    constexpr int MANTISSA_BITS = INPUT_TYPE == TYPE_FP16 ? 10 : 7,
-                  BIAS = INPUT_TYPE == TYPE_FP16 ? 15 : 127;
-    constexpr uint32 UP = MANTISSA_BITS - 3, GAIN = 2 * BIAS - (CACHE_TYPE == TYPE_FP8 ? 7 : 8);
-    const uint32 moved = sign_extend_pair(word, half) << UP & (0x8000 | 0x7F << UP) * BOTH;
-    return multiply_add_pairs<INPUT_TYPE>(moved, (GAIN << MANTISSA_BITS) * BOTH, 0x8000 * BOTH);
+    return correct_bias(sign_extend_pair(word, half) << UP & (SIGNS | MAGNITUDES));
+}
+
+/* The even or the odd columns of a fragment of K or V, as INPUT_TYPE. */
+DEVICE attention_mma::fragment widen_columns(attention_mma::fragment pairs, bool odd)
+{
+    if constexpr (VALUES_PER_ELEMENT == 2) {
+        UNROLL
+        for (uint32 &word : pairs.word)
+            word = correct_bias(mask_and_set(odd ? word >> (8 - UP) : word << UP, MAGNITUDES,
+                                             (odd ? word : word << 8) & SIGNS));
+    }
+    return pairs;
 }
 
 template <bool IS_KEY> struct cache_loader {
-    static constexpr int COLUMNS = IS_KEY ? HEAD_SIZE : VALUE_SIZE,
+    static constexpr int COLUMNS = (IS_KEY ? HEAD_SIZE : VALUE_SIZE) / VALUES_PER_ELEMENT,
                          BOXES = DIVIDE_UP(COLUMNS, BOX_COLUMNS);
     static constexpr bool TRANSPOSES = !IS_KEY && !TRANSPOSING_READS;
     typedef typename conditional<IS_KEY, key_box, value_box>::type box_tile;
 
     /* One load is CHUNKS times 8 values, and a line takes LINE_LOADS of them in each lane. */
-    static constexpr int CHUNKS = CACHE_BYTES == 1 && BOXES % 2 == 0 && COLUMNS % 16 == 0 ? 2 : 1;
+    static constexpr int CHUNKS = WIDENS_ON_WRITE && BOXES % 2 == 0 && COLUMNS % 16 == 0 ? 2 : 1;
     static constexpr int LOAD_BYTES = 8 * CHUNKS * CACHE_BYTES, LINE_LOADS = BOXES / CHUNKS;
 
     const attention_item &item;
@@ -148,36 +167,20 @@ template <bool IS_KEY> struct cache_loader {
     }
 
 #if LOADS_DIRECTLY
-    /* Where a wave's load lands. */
-    DEVICE uint32 landing(uint32 boxes, int wave, int pass, int load)
-    {
-        return boxes + load * key_box::BYTES + first_line(wave, pass) * key_box::LINE_BYTES;
-    }
-
     /* Lanes land in order, so the swizzle is applied to what they load. */
     MEMBER void copy(int step, uint32 boxes, int wave)
     {
         UNROLL
         for (int pass = 0; pass < PASSES; pass++) {
             const source_line from = source(step, pass);
-            const uint32 chunk =
-                lane_index() % 8 ^ (WIDENS_RING ? 0 : box_tile::swizzle(line(pass)));
+            const uint32 chunk = lane_index() % 8 ^ box_tile::swizzle(line(pass));
             UNROLL
             for (int load = 0; load < LINE_LOADS; load++)
                 buffer_copy(from.base + load * 2 * BOX_COLUMNS, step < item.steps,
                             from.offset + 16 * chunk, from.valid && has_column(load, chunk),
-                            landing(boxes, wave, pass, load));
+                            boxes + load * BOX_PITCH +
+                                first_line(wave, pass) * key_box::LINE_BYTES);
         }
-    }
-
-    /* Each lane takes back the bytes that it has copied. */
-    MEMBER void widen(uint32 from, uint32 to, int wave)
-    {
-        UNROLL
-        for (int i = 0; i < PASSES * LINE_LOADS; i++)
-            staged[i % PASSES][i / PASSES] = shared_read<LOAD_BYTES>(
-                landing(from, wave, i % PASSES, i / PASSES) + 16 * lane_index());
-        put(to);
     }
 #endif
 
@@ -277,15 +280,31 @@ struct query_loader {
         }
     }
 
+    /* Where K is read in pairs, a slice of even columns is followed by the odd ones between them.
+     */
+    DEVICE void put_chunk(uint32 box, uint32 line, packet<16> columns)
+    {
+        constexpr uint32 SLICE_BYTES = attention_mma::SLICE_BYTES;
+        const uint32 byte = lane_index() % 8 * 16, along = byte % (2 * SLICE_BYTES);
+        if constexpr (VALUES_PER_ELEMENT == 1)
+            return shared_write(box + query_box::offset(line, byte), columns);
+        UNROLL
+        for (int odd = 0; odd < 2; odd++) {
+            const uint32 selector = odd ? 0x7632 : 0x5410;
+            shared_write<8>(box + query_box::offset(line, byte - along / 2 + odd * SLICE_BYTES),
+                            {{pick_bytes(columns.word[0], columns.word[1], selector),
+                              pick_bytes(columns.word[2], columns.word[3], selector)}});
+        }
+    }
+
     MEMBER void put(uint32 boxes) const
     {
         UNROLL
         for (int i = 0; i < QUERY_PASSES * HEAD_BOXES; i++) {
             const uint32 line = i / HEAD_BOXES * PASS_LINES + (uint32)thread_index() / 8;
             if (TILE_M % PASS_LINES == 0 || line < TILE_M)
-                shared_write(boxes + i % HEAD_BOXES * query_box::BYTES +
-                                 query_box::offset(line, lane_index() % 8 * 16),
-                             staged[i / HEAD_BOXES][i % HEAD_BOXES]);
+                put_chunk(boxes + i % HEAD_BOXES * query_box::BYTES, line,
+                          staged[i / HEAD_BOXES][i % HEAD_BOXES]);
         }
     }
 };

@@ -31,22 +31,26 @@ DEVICE float finish_row(const attention_arguments &arguments, query_row row, sof
 }
 
 /* Calls `act(run, i, column)` for each run of a lane's consecutive sums in one box of one row of
- * instructions. */
+ * instructions. Where V was read in pairs, this interleaves the even columns with the odd ones. */
 template <typename SUMS, typename ACT>
 DEVICE void for_each_run(const SUMS &sums, int down, int box, ACT act)
 {
     typedef typename SUMS::instruction instruction;
     constexpr int BOX_WIDTH = BOX_COLUMNS / instruction::N;
+    constexpr int RUN = instruction::RUN;
     UNROLL
     for (int along = box * BOX_WIDTH; along < MIN((box + 1) * BOX_WIDTH, SUMS::WIDTH); along++) {
+        const int half = along % VALUES_PER_ELEMENT, even = along - half;
         UNROLL
-        for (int at = 0; at < instruction::SUMS; at += instruction::RUN) {
-            float run[instruction::RUN];
+        for (int at = 0; at < instruction::SUMS; at += RUN) {
+            float run[RUN];
             UNROLL
-            for (int i = 0; i < instruction::RUN; i++)
-                run[i] = sums.sums[down][along][at + i];
+            for (int i = half * RUN; i < (half + 1) * RUN; i++)
+                run[i % RUN] =
+                    sums.sums[down][even + i % VALUES_PER_ELEMENT][at + i / VALUES_PER_ELEMENT];
             act(run, lane_rows<SUMS>::index_of(down, at),
-                along * instruction::N + instruction::sum_column(lane_index(), at));
+                even * instruction::N +
+                    VALUES_PER_ELEMENT * instruction::sum_column(lane_index(), at) + half * RUN);
         }
     }
 }

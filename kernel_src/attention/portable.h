@@ -21,7 +21,9 @@ typedef operand_tile<INPUT_TYPE, WAVE_ROWS, SLICE, OPERAND_A, MATRIX_SIZE> row_s
 typedef operand_tile<INPUT_TYPE, MATRIX_SIZE, SLICE, OPERAND_B, MATRIX_SIZE> column_fragment;
 typedef lane_rows<wave_output> output_rows;
 
-constexpr int FRAGMENT_MULTIPLIES = row_slice::HEIGHT * attention_mma::INSTRUCTIONS;
+constexpr int VALUE_FRAGMENTS = wave_output::WIDTH / VALUES_PER_ELEMENT;
+constexpr int FRAGMENT_MULTIPLIES =
+    VALUES_PER_ELEMENT * row_slice::HEIGHT * attention_mma::INSTRUCTIONS;
 
 /* The COUNT fragments of K or V in one product, which `read(index)` brings a few ahead of their
  * use. */
@@ -36,26 +38,34 @@ template <int COUNT> struct fragment_ring {
             held[i] = read(i);
     }
 
-    template <typename SUMS, typename READ>
-    MEMBER void multiply(SUMS &sums, const row_slice &a, int slice, READ read)
+    /* Calls `use(along, b, odd)` for each of a slice's WIDTH fragments, or twice if it holds pairs.
+     */
+    template <int WIDTH, typename READ, typename USE>
+    MEMBER void take(int slice, READ read, USE use)
     {
         UNROLL
-        for (int along = 0; along < SUMS::WIDTH; along++) {
-            const int i = slice * SUMS::WIDTH + along;
+        for (int along = 0; along < WIDTH; along++) {
+            const int i = slice * WIDTH + along;
             UNROLL
-            for (int down = 0; down < SUMS::HEIGHT; down++)
-                attention_mma::multiply(sums.sums[down][along], a.fragments[0][down],
-                                        held[i % AHEAD]);
+            for (int odd = 0; odd < VALUES_PER_ELEMENT; odd++)
+                use(along, widen_columns(held[i % AHEAD], odd), odd);
             if (i + AHEAD < COUNT)
                 held[i % AHEAD] = read(i + AHEAD);
         }
     }
 };
 
+template <typename SUMS>
+DEVICE void multiply_column(SUMS &sums, int along, const row_slice &a, attention_mma::fragment b)
+{
+    UNROLL
+    for (int down = 0; down < SUMS::HEIGHT; down++)
+        attention_mma::multiply(sums.sums[down][along], a.fragments[0][down], b);
+}
+
 /* Staged keys may overwrite a Q that has moved on to registers. */
 constexpr bool HOLDS_QUERIES = QUERIES == QUERIES_IN_REGISTERS;
-constexpr int QUERY_OFFSET =
-    HOLDS_QUERIES && !LOADS_DIRECTLY ? 0 : RING_OFFSET + STAGES * RING_STAGE_BYTES;
+constexpr int QUERY_OFFSET = HOLDS_QUERIES && !LOADS_DIRECTLY ? 0 : STAGES * STAGE_BYTES;
 static_assert(QUERY_OFFSET + HEAD_BOXES * query_box::BYTES <= SHARED_BYTES,
               "the host has counted too little shared memory");
 
@@ -66,7 +76,7 @@ struct attention_wave {
     const int wave_row, wave_key;
     const score_scale by;
     key_range seen_by_any, seen_by_all;
-    row_slice queries[HOLDS_QUERIES ? HEAD_SLICES : 1];
+    row_slice queries[HOLDS_QUERIES ? HEAD_SLICES : VALUES_PER_ELEMENT];
     online_softmax<wave_scores> softmax;
     wave_output output;
 
@@ -111,16 +121,20 @@ struct attention_wave {
 
     MEMBER void score(wave_scores &scores, uint32 keys)
     {
-        constexpr int WIDTH = wave_scores::WIDTH;
+        constexpr int WIDTH = wave_scores::WIDTH, SLICES = HEAD_SLICES / VALUES_PER_ELEMENT;
         const auto read = [&](int index) { return read_keys(keys, index); };
-        fragment_ring<HEAD_SLICES * WIDTH> ring(read);
+        fragment_ring<SLICES * WIDTH> ring(read);
         zero(scores);
         schedule_fence();
         UNROLL
-        for (int slice = 0; slice < HEAD_SLICES; slice++) {
-            if (!HOLDS_QUERIES)
-                read_queries(queries[0], slice);
-            ring.multiply(scores, queries[HOLDS_QUERIES ? slice : 0], slice, read);
+        for (int slice = 0; slice < SLICES; slice++) {
+            const int first = VALUES_PER_ELEMENT * slice;
+            UNROLL
+            for (int odd = 0; odd < !HOLDS_QUERIES * VALUES_PER_ELEMENT; odd++)
+                read_queries(queries[odd], first + odd);
+            ring.take<WIDTH>(slice, read, [&](int along, attention_mma::fragment b, int odd) {
+                multiply_column(scores, along, queries[HOLDS_QUERIES * first + odd], b);
+            });
             interleave_arithmetic<WIDTH, FRAGMENT_MULTIPLIES, attention_mma::READS, 1>();
         }
     }
@@ -139,23 +153,25 @@ struct attention_wave {
     /* Fragments of V are numbered along the columns, and then along the keys. */
     MEMBER attention_mma::fragment read_values(uint32 values, int index) const
     {
-        const int column = index % wave_output::WIDTH * MATRIX_SIZE;
+        const int column = index % VALUE_FRAGMENTS * MATRIX_SIZE;
         column_fragment b;
         load<true>(b, value_box{values, (uint32)column / BOX_COLUMNS * BOX_PITCH},
-                   column % BOX_COLUMNS, wave_key / SLICE + index / wave_output::WIDTH);
+                   column % BOX_COLUMNS, wave_key / SLICE + index / VALUE_FRAGMENTS);
         return b.fragments[0][0];
     }
 
     MEMBER void add_values(const wave_scores &scores, uint32 values)
     {
-        constexpr int WIDTH = wave_output::WIDTH, WEIGHT_INSTRUCTIONS = 28 * wave_scores::HEIGHT;
+        constexpr int WIDTH = VALUE_FRAGMENTS, WEIGHT_INSTRUCTIONS = 28 * wave_scores::HEIGHT;
         const auto read = [&](int index) { return read_values(values, index); };
         fragment_ring<KEY_SLICES * WIDTH> ring(read);
         row_slice weights = weigh(scores, 0);
         schedule_fence();
         UNROLL
         for (int slice = 0; slice < KEY_SLICES; slice++) {
-            ring.multiply(output, weights, slice, read);
+            ring.take<WIDTH>(slice, read, [&](int along, attention_mma::fragment b, int odd) {
+                multiply_column(output, VALUES_PER_ELEMENT * along + odd, weights, b);
+            });
             if (slice + 1 < KEY_SLICES)
                 weights = weigh(scores, slice + 1);
             interleave_arithmetic<WIDTH, FRAGMENT_MULTIPLIES,
@@ -194,11 +210,10 @@ DEVICE void step_through_keys(attention_wave &state, int wave)
 {
     cache_loader<true> keys(state.arguments, state.item);
     cache_loader<false> values(state.arguments, state.item);
-    const uint32 ring = state.shared + RING_OFFSET;
     const auto copy = [&](int step, uint32 stage) __attribute__((always_inline))
     {
-        keys.copy(step, ring + stage * RING_STAGE_BYTES, wave);
-        values.copy(step, ring + stage * RING_STAGE_BYTES + RING_VALUES_OFFSET, wave);
+        keys.copy(step, state.shared + stage * STAGE_BYTES, wave);
+        values.copy(step, state.shared + stage * STAGE_BYTES + VALUES_OFFSET, wave);
         end_copy_group();
         keys.find_pages(step + 1);
         values.find_pages(step + 1);
@@ -214,7 +229,7 @@ DEVICE void step_through_keys(attention_wave &state, int wave)
     uint32 stage = 0, spare = STAGES - 1;
     NO_UNROLL
     for (int step = 0; step < state.item.steps; step++) {
-        constexpr int COPIES = PASSES * (HEAD_BOXES + VALUE_BOXES) * CACHE_BYTES / 2;
+        constexpr int COPIES = PASSES * CACHE_BOXES;
         if (WAVES_M > 1)
             wait_for_copies<STAGES - 2, COPIES>();
         stage_barrier();
@@ -223,13 +238,7 @@ DEVICE void step_through_keys(attention_wave &state, int wave)
             wait_for_copies<STAGES - 1, COPIES>();
             stage_barrier();
         }
-        const uint32 landed = ring + stage * RING_STAGE_BYTES;
-        if (WIDENS_RING) {
-            keys.widen(landed, state.shared, wave);
-            values.widen(landed + RING_VALUES_OFFSET, state.shared + VALUES_OFFSET, wave);
-            stage_barrier();
-        }
-        state.step(step, WIDENS_RING ? state.shared : landed);
+        state.step(step, state.shared + stage * STAGE_BYTES);
         spare = stage;
         stage = stage + 1 < STAGES ? stage + 1 : 0;
     }
@@ -322,7 +331,7 @@ KERNEL(cktune_product, attention_arguments, THREADS, BLOCKS_PER_UNIT)
     if (arguments.prefetched_keys)
         prefetch_first_keys(arguments);
 #endif
-    await_inputs();
+    await_inputs(!arguments.runs_alone);
     attention_item item;
     if (!find_item(arguments, block_index(), item))
         return;

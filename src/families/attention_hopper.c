@@ -118,6 +118,7 @@ static void source(const struct instance *instance, const struct architecture *c
     struct attention_block block = block_of(instance);
     text_define(text, "THREADS", block.threads);
     text_define(text, "SHARED_BYTES", block.shared_bytes);
+    text_define(text, "VALUES_PER_ELEMENT", 1);
     text_define(text, "BALANCES", false);
     text_define(text, "RUN_KEYS", run_keys(instance));
     text_define(text, "PRODUCER_REGISTERS", register_shares[consumers(instance)].producer);

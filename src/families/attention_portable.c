@@ -6,7 +6,7 @@
 #include <math.h>
 
 enum { WAVE_GRID = ATTENTION_PARAMETERS, INSTRUCTION_ROWS, KEY_LOADS, QUERY_HOME, PREFETCHED_KEYS };
-enum { OTHER_REGISTERS = 36, DIRECT_PAGE = 16, DIRECT_FP8_COLUMNS = 128, WIDENED_PADDING = 1024 };
+enum { OTHER_REGISTERS = 36, DIRECT_PAGE = 16, WIDENED_PADDING = 1024 };
 
 static const char *const load_words[] = {"staged", "direct", "plain", NULL};
 
@@ -30,6 +30,20 @@ static bool is_direct(const struct instance *instance)
     return instance->value[KEY_LOADS] == KEYS_DIRECT;
 }
 
+/* Direct loads leave fp8 as it is in shared memory, where it is read two values at a time. */
+static int values_per_element(const struct instance *instance)
+{
+    return is_direct(instance) ? 2 / stored_bytes(instance->signature.b_type) : 1;
+}
+
+/* Of a key and its value in shared memory. */
+static int line_bytes(const struct instance *instance)
+{
+    int values = values_per_element(instance);
+    return (int)(round_up(key_line_bytes(instance) / values, 2 * BOX_COLUMNS) +
+                 round_up(value_line_bytes(instance) / values, 2 * BOX_COLUMNS));
+}
+
 static bool holds_queries(const struct instance *instance)
 {
     return instance->value[QUERY_HOME] == QUERIES_IN_REGISTERS;
@@ -49,11 +63,10 @@ static int value_columns(const struct instance *instance)
 
 static int shared_bytes(const struct instance *instance, const struct architecture *chip)
 {
-    int rows = tile_rows(instance), line = key_line_bytes(instance) + value_line_bytes(instance);
-    bool widens = stored_bytes(instance->signature.b_type) == 1;
-    int stage = tile_keys(instance) * line, ring = instance->value[ATTENTION_STAGES] * stage;
-    if (widens)
-        ring = stage + WIDENED_PADDING + (is_direct(instance) ? ring / 2 : 0);
+    int rows = tile_rows(instance);
+    int ring = instance->value[ATTENTION_STAGES] * tile_keys(instance) * line_bytes(instance);
+    if (stored_bytes(instance->signature.b_type) == 1 && !is_direct(instance))
+        ring += WIDENED_PADDING;
     int queries = rows * key_line_bytes(instance);
     int64_t loop =
         holds_queries(instance) && !is_direct(instance) ? larger(ring, queries) : ring + queries;
@@ -68,11 +81,11 @@ static int registers(const struct instance *instance, const struct architecture 
     const struct signature *signature = &instance->signature;
     int rows = tile_rows(instance) / waves_down(instance),
         keys = tile_keys(instance) / waves_along(instance);
-    int line = key_line_bytes(instance) + value_line_bytes(instance);
     int query_bytes = holds_queries(instance) * rows * 2 * signature_head_size(signature);
-    int staged_bytes = instance->value[KEY_LOADS] == KEYS_STAGED
-                           ? tile_keys(instance) * line / 2 * stored_bytes(signature->b_type)
-                           : 0;
+    int staged_bytes =
+        instance->value[KEY_LOADS] == KEYS_STAGED
+            ? tile_keys(instance) * line_bytes(instance) / 2 * stored_bytes(signature->b_type)
+            : 0;
     int pages = signature->own[OWN_PAGE] ? 16 * tile_keys(instance) : 0;
     return (rows * (value_columns(instance) + keys) + (query_bytes / 4 << chip->doubled_operands)) /
                chip->wave_lanes +
@@ -96,14 +109,17 @@ static struct attention_block block_of(const struct instance *instance,
     double matrix = 2 * rows * keys * columns / instruction_of(instance, chip)->flops_per_cycle /
                     chip->costs->matrix_share;
     double shared = 2 *
-                    ((waves_down(instance) + (is_direct(instance) ? 1 : 2)) * keys * columns +
+                    ((waves_down(instance) + (is_direct(instance) ? 1 : 2)) * keys * columns /
+                         values_per_element(instance) +
                      !holds_queries(instance) * waves_along(instance) * rows * head) /
                     (4 * chip->shared_banks);
+    double widening =
+        (values_per_element(instance) - 1) * waves_down(instance) * keys * columns / 48;
     double softmax = rows * keys / 16,
            waves = (double)block.resident * block.threads / chip->wave_lanes;
-    block.step_cycles =
-        (fmax(matrix, shared) + 0.4 * (fmin(matrix, shared) + softmax)) * (1 + 1.5 / waves) +
-        chip->costs->step_cycles / block.resident;
+    block.step_cycles = (fmax(matrix, shared) + 0.4 * (fmin(matrix, shared) + softmax + widening)) *
+                            (1 + 1.5 / waves) +
+                        chip->costs->step_cycles / block.resident;
     block.item_cycles = (2000 + rows * columns / 16) / block.resident;
     block.step_cycles *= instance->value[KEY_LOADS] == KEYS_PLAIN ? 1.3 : 1;
     block.steps_in_flight = instance->value[ATTENTION_STAGES] -
@@ -122,9 +138,9 @@ static const char *loads_error(const struct instance *instance, const struct arc
         return "direct loads take several stages, and the others one";
     if (is_direct(instance) && !chip->direct_loads)
         return "direct loads need gfx950 or NVIDIA";
-    if (is_direct(instance) && signature->b_type != signature->type &&
-        (signature_head_size(signature) | signature_value_size(signature)) % DIRECT_FP8_COLUMNS)
-        return "direct loads of fp8 need head sizes of 128 or 256";
+    if (values_per_element(instance) > 1 &&
+        (signature_head_size(signature) | signature_value_size(signature)) % BOX_COLUMNS)
+        return "direct loads of fp8 need head sizes that are multiples of 64";
     if (is_direct(instance) && chip->vendor == VENDOR_AMD && signature->own[OWN_PAGE] % DIRECT_PAGE)
         return "direct loads need pages of a multiple of 16 tokens";
     return NULL;
@@ -174,6 +190,7 @@ static void source(const struct instance *instance, const struct architecture *c
     text_define(text, "BLOCKS_PER_UNIT", block.resident);
     text_define(text, "SHARED_BYTES", block.shared_bytes);
     text_define(text, "LOADS_DIRECTLY", is_direct(instance));
+    text_define(text, "VALUES_PER_ELEMENT", values_per_element(instance));
     text_define(text, "BALANCES", block.balances);
     text_define(text, "PREFETCHES", chip->hopper && block.balances);
     text_define(text, "TRANSPOSING_READS", chip->transposing_reads);
@@ -200,6 +217,19 @@ static int evenly_spread_bytes(const struct target *target, const struct attenti
     return (int)larger(block->shared_bytes, chip->unit_shared_bytes / (share + 1));
 }
 
+/* A grid that leaves part of the chip free would have the next launch's blocks fill those places
+ * and then crowd into some clusters of compute units, whose share of the bandwidth is limited. For
+ * a long launch, that costs more than the early start gains. */
+static bool runs_alone(const struct query *query, const struct attention_block *block,
+                       const struct attention_arguments *arguments)
+{
+    enum { LONG_LAUNCH_BYTES = 64 << 20 };
+    int64_t units = query->target->compute_units, places = round_up(arguments->blocks, units);
+    return block->balances && arguments->splits.value == 1 && places <= block->resident * units &&
+           10 * arguments->blocks < 9 * places &&
+           problem_traffic_bytes(query->problem) >= LONG_LAUNCH_BYTES;
+}
+
 static cktune_status launch_attention(const struct call *call)
 {
     struct attention_block block = block_of(call->instance, call->query.target->architecture, 0);
@@ -208,6 +238,7 @@ static cktune_status launch_attention(const struct call *call)
     TRY(attention_arguments_make(call, &block, tensors, &arguments));
     if (!arguments.key_starts)
         arguments.prefetched_keys = call->instance->value[PREFETCHED_KEYS];
+    arguments.runs_alone = runs_alone(&call->query, &block, &arguments);
     block.shared_bytes = evenly_spread_bytes(call->query.target, &block, &arguments);
     return attention_queue(call, &block, &arguments, &arguments, sizeof arguments);
 }
@@ -242,6 +273,9 @@ static VALUE_LISTER(list_tiles)
     for (int m = 16; m <= 256 && (m == 16 || m < 2 * rows); m *= 2)
         for (int n = 32; n <= 128 && m >= least; n *= 2)
             add_value(out, make_shape(m, n, 0));
+
+    if (rows <= 16 && stored_bytes(query->problem->b.type) == 1)
+        add_value(out, make_shape(16, 256, 0));
 
     /* For the largest heads, a chip may have room only for the general kernel's tiles. */
     for (int m = 32; m <= 64 && shape->head_size + shape->value_size > 256; m *= 2)

@@ -143,6 +143,7 @@ ROWS = [
     ),
     Row("gfx950", f"{ATTENTION}tile=256x64:waves=8x1:matrix=32:{RING}", quick=True),
     Row("gfx950", f"{ATTENTION}page=16:tile=16x128:waves=1x4:{RING}"),
+    Row("gfx950", f"{ATTENTION}kv_dtype=fp8:page=16:tile=16x128:waves=1x4:{RING}"),
     Row("gfx950", MOE + "tile=64x128x64:down_tile=64x128x64", {"drains": 0}, quick=True),
     Row("gfx950", MOE + INT4 + "tile=16x128x128:down_tile=16x128x128", {"drains": 0}),
     Row("gfx942 gfx1201", MOE + "tile=64x128x64:stages=2:down_tile=64x128x64:down_stages=2"),

@@ -56,6 +56,23 @@ static void decoding_shares_out_its_parts_by_the_lengths(void **state)
         assert_verifies(&cases[i]);
 }
 
+/* Direct loads leave fp8 in pairs, so Q's and the output's columns are reordered to match. */
+static void fp8_is_widened_after_it_is_read(void **state)
+{
+    (void)state;
+#define FP8 "op=attention kv_dtype=fp8 heads=3 kv_heads=1 batch=2 keys=150 "
+    static const struct emulation cases[] = {
+        {"sm_90", .settings = "tile=16x32 waves=1x2 loads=direct stages=2 split_k=1",
+         .key = FP8 "dtype=bf16 queries=1 head_size=128 page=16"},
+        {"sm_80", .settings = "tile=64x32 waves=2x1 loads=direct stages=2 q_in=shared split_k=2",
+         .key = FP8 "dtype=fp16 queries=25 head_size=192 value_size=64 mask=causal"},
+        {"gfx950", .settings = "tile=64x32 waves=2x1 matrix=32 loads=direct stages=2 split_k=1",
+         .key = FP8 "dtype=fp16 queries=25 head_size=64 value_size=192 mask=causal"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_verifies(&cases[i]);
+}
+
 static void each_planted_fault_is_caught(void **state)
 {
     (void)state;
@@ -121,6 +138,7 @@ int main(void)
         cmocka_unit_test(an_fp8_cache_may_have_any_strides_on_a_chip_with_no_fp8),
         cmocka_unit_test(the_reference_for_a_gpu_agrees),
         cmocka_unit_test(decoding_shares_out_its_parts_by_the_lengths),
+        cmocka_unit_test(fp8_is_widened_after_it_is_read),
         cmocka_unit_test(each_planted_fault_is_caught),
         cmocka_unit_test(a_nan_behind_a_sequence_is_caught_if_it_gets_through),
         cmocka_unit_test(the_loop_has_no_bank_conflict_on_gfx950),
