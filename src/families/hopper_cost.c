@@ -56,16 +56,21 @@ static double plane_cycles(double elements, int vector)
 }
 
 /* The loaders of planes share the consumers' path to shared memory, and have only a batch of
- * registers each in flight. */
-static void add_plane_loads(const struct instance *instance, const struct tiling *tiling,
+ * registers each in flight. Their loads wait in the L1 cache, which is what the ring leaves. */
+static void add_plane_loads(const struct instance *instance, const struct estimate *estimate,
                             struct loop_cost *loop)
 {
     enum { WARPGROUP = 128 };
+    const struct architecture *architecture = estimate->target->architecture;
+    const struct tiling *tiling = &estimate->plan->tiling;
     int vector = instance->value[PLANE_VECTOR];
     int rows = tiling->m + (operands_by_loaders(instance) & REPACK_B ? tiling->n : 0);
     int elements = rows * tiling->k;
     int64_t batches = divide_up(elements, WARPGROUP * PLANE_REGISTERS * smaller(vector, 2));
     loop->shared_cycles += plane_cycles(elements, vector);
+    loop->stall_cycles +=
+        architecture->costs->plane_stall_cycles * elements / vector *
+        fourth_power((double)tiling->shared_bytes / architecture->unit_shared_bytes);
     loop->steps_in_flight = fmin(loop->steps_in_flight, 0.75 * PLANE_LOADERS / (double)batches);
 }
 
@@ -112,6 +117,6 @@ double hopper_time_us(const struct instance *instance, const struct query *query
         .loads_ahead = instance->value[PERSISTENT],
         .long_fetches = instance->value[LONG_FETCHES]};
     if (operands_by_loaders(instance))
-        add_plane_loads(instance, &plan->tiling, &loop);
+        add_plane_loads(instance, &estimate, &loop);
     return estimate_end_us(&estimate, &loop);
 }

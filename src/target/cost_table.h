@@ -68,6 +68,7 @@ COST(straddle_cycles,        1.71,    0)       /* and one that straddles */
 COST(part_line_cycles,       0.494,   0)       /* and one that is partly outside its tensor */
 COST(edge_line_cycles,       1.01,    0)       /* and one that is wholly outside */
 COST(empty_box_cycles,       1.76,    0)       /* and one in a box that is */
+COST(plane_stall_cycles,     0.112,   0)       /* for a load from a plane, if shared memory leaves no L1 cache */
 COST(tma_store_cycles,       0.0509,  0)       /* for a sum to leave by TMA */
 COST(lone_store_weight,      1.37,    0)       /* of a store through patches, by one warpgroup */
 COST(swapped_store_weight,   1.15,    0)       /* and with the operands swapped */
