@@ -115,6 +115,10 @@ DEVICE void prefetch_input(const char *)
 {
 }
 
+DEVICE void prefetch_input(const char *, int)
+{
+}
+
 /* ---- The compiler's schedule ---- */
 
 template <int LEVEL> DEVICE void set_priority()
@@ -344,4 +348,9 @@ DEVICE uint32 multiply_add_pairs(uint32 a, uint32 b, uint32 c)
 DEVICE uint32 mask_and_set(uint32 value, uint32 mask, uint32 bits)
 {
     return (value & mask) | bits;
+}
+
+DEVICE uint32 spread_half(uint32 pair, int half)
+{
+    return (pair >> 16 * half & 0xFFFF) * 0x10001;
 }

@@ -302,6 +302,15 @@ DEVICE uint32 mask_and_set(uint32 value, uint32 mask, uint32 bits)
     return value;
 }
 
+/* One half of a word in both halves. multiply_add_pairs() reads that at no cost. */
+DEVICE uint32 spread_half(uint32 pair, int half)
+{
+    uint16 low, high;
+    asm("mov.b32 {%0,%1}, %2;" : "=h"(low), "=h"(high) : "r"(pair));
+    asm("mov.b32 %0, {%1,%1};" : "=r"(pair) : "h"(half ? high : low));
+    return pair;
+}
+
 #define MMA_SYNC(form, constraint)                                                                 \
     asm volatile("mma.sync.aligned." form " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
                  : constraint(sum[0]), constraint(sum[1]), constraint(sum[2]), constraint(sum[3])  \

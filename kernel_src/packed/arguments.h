@@ -11,6 +11,13 @@
  * therefore load them as it loads any 16-bit operand, and one field of every element is then an
  * operand again, with no exchange between lanes. Integers are unsigned: see packed_zero().
  *
+ * Under bf16, the bits of the fp4 or fp8 weights in an element are interleaved, so that a shift and
+ * a mask make a bf16 of each. These are the bits of the element that hold each field's, from the
+ * lowest to the sign:
+ *
+ *     fp4   6 7 8 15,   0 1 2 9,   10 11 12 3*,   4 5 14 13     (* of the word's other element)
+ *     fp8   4 5 6 7 8 9 10 15,   0 1 2 3 12 13 14 11
+ *
  * Scales and zero points are in the order [column % 8][group][column / 8]. A group's scale has the
  * activations' type, an mx scale is an e8m0 byte, and a zero point is a byte. A block scale is one
  * fp32 for the whole block. What lies past n or k is finite. */
@@ -31,6 +38,10 @@
 
 /* The code that stands for 0 in an integer weight that has no zero points. */
 #define packed_zero(bits) (1 << ((bits)-1))
+
+/* Whether the weights' bits are interleaved, for two values of enum element_type. */
+#define packed_interleaves(type, weight_type) \
+    ((type) == TYPE_BF16 && ((weight_type) == TYPE_FP4 || (weight_type) == TYPE_FP8))
 
 /* Where the parts of one packed weight lie. */
 struct packed_layout {

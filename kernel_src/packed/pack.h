@@ -139,7 +139,9 @@ COMMON uint32 pack_values(const struct pack_arguments *job, struct pack_position
                     shift % 16 * (PACKED_DEPTH / 16);
         word |= checkpoint_value(job, at) << shift;
     }
-    return word;
+    return packed_interleaves(job->layout.type, job->layout.weight_type)
+               ? interleave_codes(bits, word)
+               : word;
 }
 
 /* The word at byte `offset` of a block's scales or zero points. Padding is zero. */

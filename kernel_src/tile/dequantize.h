@@ -14,10 +14,19 @@
 #include "packed/arguments.h"
 #include "tile/element.h"
 
-/* A column's scale and zero point for one group. Each is in both halves of its word, as it is
- * stored; but a block scale is one fp32. */
+/* The scales and zero points of one group, as they are stored, for two columns: one in each half of
+ * a word. One instruction then prepares the factors of both. A block scale is one fp32. */
 struct weight_group {
     uint32 scale, zero_point;
+    int half; /* that has the column in question, or EITHER_HALF if both have it */
+
+    static constexpr int EITHER_HALF = -1;
+
+    /* The column's half of a word, in both halves. */
+    MEMBER uint32 own(uint32 pair) const
+    {
+        return half == EITHER_HALF ? pair : spread_half(pair, half);
+    }
 };
 
 template <element_type TYPE, element_type WEIGHT, int SCALING, bool HAS_ZERO_POINTS>
@@ -68,18 +77,20 @@ struct packed_format {
         const uint32 zero = ZEROS ? group.zero_point : packed_zero(BITS) * BOTH;
         uint32 exact;
         if constexpr (HALF) {
+            const uint32 offset = NEGATIVE | power(10 - shift) | zero << shift;
             exact = multiply_add_pairs<TYPE>(mask_and_set(bytes, mask, power(10)), power(-shift),
-                                             NEGATIVE | power(10 - shift) | zero << shift);
+                                             ZEROS ? group.own(offset) : offset);
         } else {
             const uint32 unit = power(133 - SHRINK - shift);
-            const uint32 offset = ZEROS ? times(zero, NEGATIVE | power(133 - SHRINK))
+            const uint32 offset = ZEROS ? group.own(times(zero, NEGATIVE | power(133 - SHRINK)))
                                         : NEGATIVE | power(BITS - 1 - SHRINK);
             if (SCALED_ALONG_K && !ZEROS)
-                return multiply_add_pairs<TYPE, PRODUCT>(bytes & mask, times(group.scale, unit),
-                                                         times(group.scale, offset));
+                return multiply_add_pairs<TYPE, PRODUCT>(bytes & mask,
+                                                         group.own(times(group.scale, unit)),
+                                                         group.own(times(group.scale, offset)));
             exact = multiply_add_pairs<TYPE, EXACT>(bytes & mask, unit, offset);
         }
-        return SCALED_ALONG_K ? times<PRODUCT>(exact, group.scale) : exact;
+        return SCALED_ALONG_K ? times<PRODUCT>(exact, group.own(group.scale)) : exact;
     }
 
     /* Moves the sign, exponent and mantissa of a small float to those of TYPE. */
@@ -90,13 +101,19 @@ struct packed_format {
                                                                      : 1);
         constexpr uint32 MAGNITUDE = (((1 << (BITS - 1)) - 1) << LOWEST) * BOTH;
         const int at = field * BITS;
-        if (BITS == 4 && !HALF) {
-            /* One multiplication makes both copies, as they do not overlap. */
-            const uint32 nibbles = word >> at / 8 * 8 & (15 << at % 8) * BOTH;
-            return nibbles * ((1 << LOWEST | 1 << 12) >> at % 8) & (NEGATIVE | MAGNITUDE);
-        }
         const uint32 magnitude = at > LOWEST ? word >> (at - LOWEST) : word << (LOWEST - at);
         return mask_and_set(magnitude, MAGNITUDE, word << (16 - BITS - at) & NEGATIVE);
+    }
+
+    /* The same where the bits are interleaved. The last field has those that the others left. */
+    DEVICE uint32 gathered(uint32 word, int field)
+    {
+        constexpr uint32 ALL = (BITS == 4 ? 0x81C0 : 0x87F0) * BOTH;
+        constexpr uint32 FROM_ABOVE = (BITS == 4 ? 0x0100 : 0x0700) * BOTH;
+        if (field == FIELDS - 1)
+            return mask_and_set(word << (BITS == 4 ? 2 : 4), ALL & ~FROM_ABOVE,
+                                word >> (BITS == 4 ? 6 : 4) & FROM_ABOVE);
+        return (field == 0 ? word : field == 1 ? word << 6 : word >> 4 | word << 28) & ALL;
     }
 
     DEVICE uint32 floats(uint32 word, int field, weight_group group)
@@ -106,7 +123,8 @@ struct packed_format {
                               : WEIGHT == TYPE_BF8 ? 15
                                                    : 1) -
                              SHRINK;
-        const uint32 value = widened(word, field);
+        const uint32 value =
+            packed_interleaves(TYPE, WEIGHT) ? gathered(word, field) : widened(word, field);
         if constexpr (SCALING == SCALE_BLOCK) {
             /* The scale is taken as the sum of two 16-bit numbers, so that it keeps its precision.
              */
@@ -117,11 +135,11 @@ struct packed_format {
         } else if constexpr (SCALING == SCALE_MX && HALF) {
             /* With all of fp4's gain in it, a scale of 4 would overflow. */
             constexpr int FIRST = BITS == 4 ? GAIN - 3 : 0;
-            const float scale = bits_float(group.scale << 23) * (1 << (GAIN - FIRST));
+            const float scale = bits_float(group.own(group.scale) << 23) * (1 << (GAIN - FIRST));
             return times(FIRST ? times(value, power(FIRST)) : value, rounded(scale));
         } else {
             return times(value, SCALING == SCALE_MX
-                                    ? times(group.scale << MANTISSA_BITS, power(GAIN))
+                                    ? group.own(times(group.scale << MANTISSA_BITS, power(GAIN)))
                                     : power(GAIN));
         }
     }

@@ -51,40 +51,63 @@ template <typename FORMAT> struct packed_matrix {
     }
 };
 
+/* One block's scales and zero points for a lane's column and for the one 8 from it, side by side
+ * for each group. */
+template <typename FORMAT> struct lane_groups {
+    static constexpr int SCALE_BYTES = FORMAT::SCALE_KIND == SCALE_MX ? 1 : 2;
+    static constexpr int SCALES = 2 * FORMAT::BLOCK_GROUPS * SCALE_BYTES;
+    static constexpr int ZEROS = 2 * FORMAT::BLOCK_GROUPS;
+
+    packet<SCALES> scales;
+    packet<ZEROS> zero_points;
+
+    /* Where they lie in the block. */
+    DEVICE uint32 scales_offset(uint32 column)
+    {
+        return FORMAT::VALUE_BYTES + (FORMAT::SCALE_KIND == SCALE_BLOCK ? 0 : column % 8 * SCALES);
+    }
+
+    DEVICE uint32 zeros_offset(uint32 column)
+    {
+        return FORMAT::ZEROS_OFFSET + column % 8 * ZEROS;
+    }
+
+    /* With mma.sync a lane has both columns. With the other instructions it has one. */
+    static constexpr bool HAS_BOTH = matrix_instruction<FORMAT::ELEMENT, 16>::SUM_ROWS == 2;
+
+    template <int BYTES> DEVICE uint32 in_halves(const uint32 *words, int group, uint32 side)
+    {
+        if (BYTES == 2)
+            return HAS_BOTH ? words[group] : pick_bytes(words[group], 0, 0x1010 + 0x2222 * side);
+        return pick_bytes(words[group / 2], 0,
+                          0x4040 + group % 2 * 0x0202 + (HAS_BOTH ? 0x0100 : 0x0101 * side));
+    }
+
+    MEMBER weight_group group_of(int group, uint32 column) const
+    {
+        const uint32 side = column / 8;
+        return {FORMAT::SCALE_KIND == SCALE_BLOCK ? scales.word[0]
+                : FORMAT::SCALED_ALONG_K          ? in_halves<SCALE_BYTES>(scales.word, group, side)
+                                                  : 0,
+                FORMAT::ZEROS ? in_halves<1>(zero_points.word, group, side) : 0,
+                HAS_BOTH ? (int)side : weight_group::EITHER_HALF};
+    }
+};
+
 /* ROWS columns of the weight by PACKED_DEPTH, in a wave's registers. */
 template <typename FORMAT, int ROWS, operand_role ROLE = OPERAND_B> struct packed_tile {
     typedef operand_tile<FORMAT::ELEMENT, ROWS, PACKED_DEPTH / FORMAT::FIELDS, ROLE> elements;
     typedef typename elements::instruction instruction;
     static constexpr int SLICES = FORMAT::FIELDS * elements::WIDTH;
-    static constexpr int SCALE_BYTES = FORMAT::SCALE_KIND == SCALE_MX ? 1 : 2;
 
     elements values;
-    /* Those of the lane's column and of the one 8 from it, side by side for each group. */
-    packet<2 * FORMAT::BLOCK_GROUPS * SCALE_BYTES> scales[elements::HEIGHT];
-    packet<2 * FORMAT::BLOCK_GROUPS> zero_points[elements::HEIGHT];
+    lane_groups<FORMAT> groups[elements::HEIGHT];
 
     /* The column of the strip that a word of the lane's fragment lies in. With mma.sync a lane has
-     * two, which are also the rows of its first and third sum. With the others it has one. */
+     * two, which are also the rows of its first and third sum. */
     DEVICE uint32 column_of(int word)
     {
         return instruction::sum_row(lane_index(), ROLE == OPERAND_A ? word % 2 * 2 : word & 2);
-    }
-
-    template <int BYTES> DEVICE uint32 in_both_halves(const uint32 *words, int group, uint32 side)
-    {
-        if (BYTES == 2)
-            return pick_bytes(words[group], 0, 0x1010 + 0x2222 * side);
-        return pick_bytes(words[group / 2], 0, 0x4040 + 0x0101 * (group % 2 * 2 + side));
-    }
-
-    MEMBER weight_group group_of(int strip, int group, int word) const
-    {
-        const uint32 side = column_of(word) / 8;
-        return {FORMAT::SCALE_KIND == SCALE_BLOCK ? scales[strip].word[0]
-                : FORMAT::SCALED_ALONG_K
-                    ? in_both_halves<SCALE_BYTES>(scales[strip].word, group, side)
-                    : 0,
-                FORMAT::ZEROS ? in_both_halves<1>(zero_points[strip].word, group, side) : 0};
     }
 };
 
@@ -95,20 +118,18 @@ DEVICE void load(packed_tile<FORMAT, ROWS, ROLE> &to, uint32 address, uint32 str
 {
     typedef packed_tile<FORMAT, ROWS, ROLE> tile;
     typedef typename tile::instruction instruction;
+    typedef lane_groups<FORMAT> groups;
     constexpr bool IS_A = ROLE == OPERAND_A;
     constexpr int CHUNK_BYTES = 16 * PACKED_COLUMNS, READS = instruction::READS;
-    constexpr int LANE_SCALES = 2 * FORMAT::BLOCK_GROUPS * tile::SCALE_BYTES,
-                  LANE_ZEROS = 2 * FORMAT::BLOCK_GROUPS;
-    const uint32 lane = lane_index(), pair = tile::column_of(0) % 8;
+    const uint32 lane = lane_index(), column = tile::column_of(0);
     UNROLL
     for (int strip = 0; strip < tile::elements::HEIGHT; strip++, address += strip_bytes) {
         if (FORMAT::SCALED_ALONG_K)
-            to.scales[strip] = shared_read<LANE_SCALES>(
-                address + FORMAT::VALUE_BYTES +
-                (FORMAT::SCALE_KIND == SCALE_BLOCK ? 0 : pair * LANE_SCALES));
+            to.groups[strip].scales =
+                shared_read<groups::SCALES>(address + groups::scales_offset(column));
         if (FORMAT::ZEROS)
-            to.zero_points[strip] =
-                shared_read<LANE_ZEROS>(address + FORMAT::ZEROS_OFFSET + pair * LANE_ZEROS);
+            to.groups[strip].zero_points =
+                shared_read<groups::ZEROS>(address + groups::zeros_offset(column));
         UNROLL
         for (int i = 0; i < tile::elements::WIDTH * READS; i++) {
             const uint32 chunk = instruction::template read_chunk<IS_A>(lane, i % READS);
@@ -136,6 +157,7 @@ DEVICE void unpack(operand_tile<FORMAT::ELEMENT, ROWS, COLUMNS, ROLE> &to,
         for (int word = 0; word < 4 * tile::instruction::READS; word++)
             to.fragments[i / HEIGHT][strip].word[word] = FORMAT::dequantize(
                 from.values.fragments[slice % WIDTH][strip].word[word], slice / WIDTH,
-                from.group_of(strip, slice * FORMAT::BLOCK_GROUPS / tile::SLICES, word));
+                from.groups[strip].group_of(slice * FORMAT::BLOCK_GROUPS / tile::SLICES,
+                                            tile::column_of(word)));
     }
 }

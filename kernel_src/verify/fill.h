@@ -27,7 +27,7 @@ struct region {
 
 struct fill {
     char *memory;
-    struct region region; /* in places: elements, or bytes where those are larger */
+    struct region region; /* in places: elements, bytes of fp4, or interleaved words */
     struct element_format format;
     int distribution;
     float amplitude;
@@ -62,7 +62,7 @@ COMMON float draw(const struct fill *fill, uint32 random)
 
 COMMON int place_bytes(const struct element_format *format)
 {
-    return (format->bits + 7) / 8;
+    return format->interleaved ? 4 : (format->bits + 7) / 8;
 }
 
 COMMON int64 line_start(const struct region *region, int64 line)
@@ -71,18 +71,31 @@ COMMON int64 line_start(const struct region *region, int64 line)
            line % region->lines * region->line_stride;
 }
 
+COMMON uint32 draw_place(const struct fill *fill, uint64 state)
+{
+    const struct element_format *format = &fill->format;
+    uint32 random = pcg_output(state);
+    uint32 codes = encode(format, draw(fill, random));
+    if (format->interleaved) {
+        NO_UNROLL
+        for (int shift = format->bits; shift < 32; shift += format->bits) {
+            state = (state ^ state >> 32) * PCG_MULTIPLIER;
+            codes |= encode(format, draw(fill, pcg_output(state))) << shift;
+        }
+        return interleave_codes(format->bits, codes);
+    }
+    if (format->bits == 4)
+        codes |= encode(format, draw(fill, random << 16 | random >> 16)) << 4;
+    return codes;
+}
+
 /* Fills every `step`-th place from `place` up to `end`. */
 COMMON void fill_places(const struct fill *fill, int64 place, int64 end, int step)
 {
-    const struct element_format *format = &fill->format;
+    const int bytes = place_bytes(&fill->format);
     struct pcg_leap one = {PCG_MULTIPLIER, fill->increment};
     struct pcg_leap leap = pcg_repeat(one, (uint64)step);
     uint64 state = pcg_apply(pcg_repeat(one, (uint64)place), fill->state);
-    for (; place < end; place += step, state = pcg_apply(leap, state)) {
-        uint32 random = pcg_output(state);
-        uint32 code = encode(format, draw(fill, random));
-        if (format->bits == 4)
-            code |= encode(format, draw(fill, random << 16 | random >> 16)) << 4;
-        store_bytes(fill->memory + place * place_bytes(format), place_bytes(format), code);
-    }
+    for (; place < end; place += step, state = pcg_apply(leap, state))
+        store_bytes(fill->memory + place * bytes, bytes, draw_place(fill, state));
 }

@@ -13,6 +13,7 @@ struct element_format {
     uint32 sign;       /* its bit, or 0 */
     uint32 infinity;   /* its code, or all ones for a type that is never an output */
     float unit;        /* 2^(127 - bias) */
+    int interleaved;   /* the codes in a word share out its bits: see packed/arguments.h */
 };
 
 COMMON int decode_integer(const struct element_format *format, uint32 code)
@@ -70,4 +71,32 @@ COMMON uint32 word_of(const struct element_format *format, const char *memory, i
 COMMON uint32 code_in(const struct element_format *format, uint32 word, uint32 element)
 {
     return word >> (element * (uint32)format->bits & 31) & code_mask(format);
+}
+
+/* Where bit `bit` of a word of codes lies once they are interleaved. The tables have a hexadecimal
+ * digit for each bit of a half. */
+COMMON uint32 interleaved_bit(int bits, uint32 bit)
+{
+    const uint64 places = bits == 4 ? 0xDE543CBA9210F876 : 0xBEDC3210FA987654;
+    const bool crosses = bits == 4 && bit % 16 == 11;
+    return (uint32)(places >> bit % 16 * 4 & 15) + ((bit ^ (crosses ? 16 : 0)) & 16);
+}
+
+COMMON uint32 interleave_codes(int bits, uint32 codes)
+{
+    uint32 word = 0;
+    NO_UNROLL
+    for (uint32 bit = 0; bit < 32; bit++)
+        word |= (codes >> bit & 1) << interleaved_bit(bits, bit);
+    return word;
+}
+
+COMMON uint32 interleaved_code_in(const struct element_format *format, uint32 word, uint32 element)
+{
+    const uint32 bits = (uint32)format->bits;
+    uint32 code = 0;
+    NO_UNROLL
+    for (uint32 bit = 0; bit < bits; bit++)
+        code |= (word >> interleaved_bit(format->bits, element * bits % 32 + bit) & 1) << bit;
+    return code;
 }

@@ -168,7 +168,9 @@ COMMON float scaled_element(const struct reference_operand *operand, int64 offse
                             struct index_offset outer, struct index_offset depth)
 {
     const struct element_format *format = &operand->values.format;
-    float value = decode_finite(format, code_in(format, word, (uint32)offset)) - operand->zero;
+    uint32 code = format->interleaved ? interleaved_code_in(format, word, (uint32)offset)
+                                      : code_in(format, word, (uint32)offset);
+    float value = decode_finite(format, code) - operand->zero;
     if (operand->zero_points.at.memory)
         value -= read_finite(&operand->zero_points.at, outer.zero_point + depth.zero_point);
     if (operand->scales.at.memory)

@@ -1,6 +1,6 @@
 /* Fills packed weights in place, and describes them to the reference by index maps.
  *
- * Nothing here goes through the library's packing code, so a kernel is checked against a second
+ * The index maps are not the library's packing code, so a kernel is checked against a second
  * statement of the layout. Integer weights and zero points take every code. The header keeps its
  * poison, as no kernel reads it. */
 #include "tuner/checkers/packed_weight.h"
@@ -41,8 +41,11 @@ static struct element_format unsigned_format(int bits)
 
 static struct element_format value_format(const struct packed_layout *layout)
 {
-    return is_integer(layout->weight_type) ? unsigned_format(layout->bits)
-                                           : format_of(layout->weight_type);
+    if (is_integer(layout->weight_type))
+        return unsigned_format(layout->bits);
+    struct element_format format = format_of(layout->weight_type);
+    format.interleaved = packed_interleaves(layout->type, layout->weight_type);
+    return format;
 }
 
 static struct element_format scale_format(const struct packed_layout *layout)

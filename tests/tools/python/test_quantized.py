@@ -47,6 +47,27 @@ def test_a_packed_weight_holds_its_checkpoint(name):
     assert cktune.PackedWeight.load(weight.data.clone()).cells(1) == weight.cells(1)
 
 
+@pytest.mark.parametrize(
+    ("kind", "depth", "code", "word"),
+    [
+        ("fp4", 0, 0xF, 0x000081C0),
+        ("fp4", 33, 0x9, 0x02010000),
+        ("fp4", 64, 0x9, 0x00080400),
+        ("fp4", 96, 0x6, 0x00004020),
+        ("fp8", 0, 0xC1, 0x00008410),
+        ("fp8", 65, 0x93, 0x18030000),
+    ],
+)
+def test_the_bits_of_small_floats_lie_where_the_layout_says(kind, depth, code, word):
+    """Saved weights depend on it. The words follow from kernel_src/packed/arguments.h."""
+    codes = torch.zeros(1, 128, dtype=torch.uint8)
+    codes[0, depth] = code
+    values = codes[:, ::2] | codes[:, 1::2] << 4 if kind == "fp4" else codes
+    weight = cktune.pack_weight(values, torch.ones(()), weight_dtype=kind, dtype=torch.bfloat16)
+    words = weight.parts().values.view(torch.int32).flatten()
+    assert words[0] == word and not words[1:].any()
+
+
 @pytest.mark.parametrize(("bits", "group", "symmetric"), [(4, 128, 1), (4, 32, 0), (8, None, 0)])
 def test_compressed_tensors_own_checkpoints_are_read(bits, group, symmetric):
     quantization = pytest.importorskip("compressed_tensors.quantization")

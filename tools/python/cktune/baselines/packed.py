@@ -35,7 +35,7 @@ class PackedGemm(Gemm):
         values, scales, zero_points, factors = weight.parts()
         if weight.weight_dtype in ("fp8", "bf8"):
             drawn = self.random(values.numel(), DTYPES[weight.weight_dtype])
-            values.copy_(drawn.view(torch.uint8).view(values.shape))
+            values.copy_(weight.interleaved(drawn.view(torch.uint8).view(values.shape)))
         if weight.scale == "mx":
             scales.view(torch.uint8).random_(120, 124)
         else:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
@@ -25,6 +27,22 @@ HEADER_BYTES, COLUMNS, DEPTH = 256, 16, 128  # of kernel_src/packed/arguments.h
 GROUP_SIZES = {"group32": 32, "group64": 64, "group128": 128, "mx": 32, "block": 128}
 E8M0 = (torch.uint8, torch.float8_e8m0fnu)
 FP4_MAGNITUDES = (0, 0.5, 1, 1.5, 2, 3, 4, 6)
+# Under bf16, the bit of a word that holds each bit of its first element's codes, from the lowest.
+INTERLEAVED_BITS = {
+    "fp4": (6, 7, 8, 15, 0, 1, 2, 9, 10, 11, 12, 19, 4, 5, 14, 13),
+    "fp8": (4, 5, 6, 7, 8, 9, 10, 15, 0, 1, 2, 3, 12, 13, 14, 11),
+}
+
+
+def moved_bits(words: Tensor, moves: Iterable[tuple[int, int]]) -> Tensor:
+    """Moves each bit `source` of an int32 to bit `target`. Those that move as far go together."""
+    masks: defaultdict[int, int] = defaultdict(int)
+    for source, target in moves:
+        masks[target - source] |= 1 << target
+    result = torch.zeros_like(words)
+    for shift, mask in masks.items():
+        result |= (words << shift if shift > 0 else words >> -shift) & ctypes.c_int32(mask).value
+    return result
 
 
 def fp4_values(codes: Tensor) -> Tensor:
@@ -118,6 +136,15 @@ class PackedWeight:
             self.data[..., end : end + 4 * factors].view(torch.float32),
         )
 
+    def interleaved(self, values: Tensor, *, undo: bool = False) -> Tensor:
+        """Bytes of whole codes with their bits as this weight stores them, or the reverse."""
+        if self.dtype != torch.bfloat16 or self.weight_dtype not in INTERLEAVED_BITS:
+            return values
+        first = INTERLEAVED_BITS[self.weight_dtype]
+        places = enumerate((*first, *(bit ^ 16 for bit in first)))
+        moves = ((stored, bit) if undo else (bit, stored) for bit, stored in places)
+        return moved_bits(values.view(torch.int32), moves).view(torch.uint8)
+
     def dequantize(self, dtype: torch.dtype | None = None) -> Tensor:
         """[..., n, k], by PyTorch's own operators."""
         parts = self.parts()
@@ -126,8 +153,8 @@ class PackedWeight:
             split = groups.unflatten(-1, (8, self.block_groups, 2))
             return split.movedim(-1, -3).flatten(-3, -2)[..., None]
 
-        elements = parts.values.view(torch.int16).unflatten(-1, (-1, COLUMNS, 8))
-        elements = elements.transpose(-3, -2).flatten(-2)
+        elements = self.interleaved(parts.values, undo=True).view(torch.int16)
+        elements = elements.unflatten(-1, (-1, COLUMNS, 8)).transpose(-3, -2).flatten(-2)
         fields = [elements >> shift & (1 << self.bits) - 1 for shift in range(0, 16, self.bits)]
         codes = torch.cat(fields, -1).to(torch.uint8).unflatten(-1, (self.block_groups, -1))
         if self.weight_dtype == "fp4":

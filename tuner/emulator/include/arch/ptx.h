@@ -147,6 +147,11 @@ DEVICE uint32 mask_and_set(uint32 value, uint32 mask, uint32 bits)
     return (value & mask) | bits;
 }
 
+DEVICE uint32 spread_half(uint32 pair, int half)
+{
+    return (pair >> 16 * half & 0xFFFF) * 0x10001;
+}
+
 namespace emulator
 {
 constexpr number_format format_of(element_type type)
