@@ -3,11 +3,15 @@
 
 #include "arch/nvidia.h"
 
-/* On these chips a kernel starts only after the previous one has ended, so both do nothing. */
+/* On these chips a kernel starts only after the previous one has ended, so these do nothing. */
 DEVICE void await_inputs(bool = true)
 {
 }
 
 DEVICE void prefetch_input(const char *)
+{
+}
+
+DEVICE void prefetch_input(const char *, int)
 {
 }

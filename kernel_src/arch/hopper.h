@@ -19,3 +19,9 @@ DEVICE void prefetch_input(const char *line)
 {
     prefetch_line(line);
 }
+
+/* The same for any number of aligned chunks of 16 bytes. */
+DEVICE void prefetch_input(const char *from, int bytes)
+{
+    bulk_prefetch(from, bytes);
+}

@@ -54,7 +54,7 @@ DEVICE void consume(const hopper_arguments &all, ring at, work_iterator next, wo
                     bool working, int wave)
 {
     const kernel_arguments &arguments = all.rest;
-    const int consumer = wave / 4, warp = wave % 4;
+    const int consumer = K_CONSUMERS > 1 ? wave / 4 % TILE_CONSUMERS : wave / 4, warp = wave % 4;
     const int first_row = PING_PONG ? 0 : consumer * 64 * BANDS;
     const uint32 staging = at.shared + STAGING_OFFSET + consumer * STAGING_BYTES;
     const bool by_tma = STORES != STORES_DIRECT && arguments.product.beta == 0;
@@ -74,7 +74,8 @@ DEVICE void consume(const hopper_arguments &all, ring at, work_iterator next, wo
 
         consumer_sums sums;
 #if PACKED_WEIGHT
-        multiply_weights(sums, at, item, first_row, warp);
+        if (!multiply_weights(sums, at, item, first_row, wave))
+            return;
 #else
         multiply_steps(sums, at, item, taps_of(arguments, item.gemm), first_row, consumer);
 #endif

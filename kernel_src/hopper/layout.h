@@ -12,7 +12,11 @@
 /* The consumers either work on each tile together, or take tiles in turn (ping-pong), so that
  * one stores while the other multiplies. */
 constexpr bool PING_PONG = SCHEDULER == SCHEDULER_INTERWAVE;
-constexpr int TILE_CONSUMERS = PING_PONG ? 1 : CONSUMERS;
+#if !PACKED_WEIGHT
+constexpr int K_CONSUMERS = 1; /* that take the steps of a tile in turn: the first alone stores */
+#endif
+constexpr int STORING_CONSUMERS = CONSUMERS / K_CONSUMERS;
+constexpr int TILE_CONSUMERS = PING_PONG ? 1 : STORING_CONSUMERS;
 
 /* Each consumer has BANDS bands of 64 tall rows, and each thread SUMS sums in a band. */
 constexpr int TALL = SWAP ? TILE_N : TILE_M, BANDS = TALL / 64 / TILE_CONSUMERS, SUMS = WGMMA_N / 2;
@@ -96,7 +100,7 @@ constexpr int STAGE_BYTES = ring_operand<true>::BYTES + ring_operand<false>::BYT
 /* After the ring, each consumer has room to stage its stores, and for the scales and bias of the
  * wide operand. */
 constexpr int STAGING_OFFSET = STAGES * STAGE_BYTES;
-constexpr int FACTORS_OFFSET = STAGING_OFFSET + CONSUMERS * STAGING_BYTES;
+constexpr int FACTORS_OFFSET = STAGING_OFFSET + STORING_CONSUMERS * STAGING_BYTES;
 constexpr int BARRIERS_OFFSET = FACTORS_OFFSET + CONSUMERS * FACTOR_BYTES;
 static_assert(BARRIERS_OFFSET + 16 * STAGES + 16 <= SHARED_BYTES,
               "the host has counted too little shared memory");

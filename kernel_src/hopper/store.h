@@ -99,7 +99,7 @@ DEVICE packet<PIECE_BYTES> piece_at(packet<16> values, uint32 address)
 }
 
 typedef staging_tile<TILE_M, TILE_N, STAGED_GAP> block_staging;
-constexpr int CONSUMER_THREADS = CONSUMERS * WARPGROUP;
+constexpr int CONSUMER_THREADS = STORING_CONSUMERS * WARPGROUP;
 
 /* A thread adds up several vectors at once, so that many remote reads are in flight. */
 constexpr int BATCH_VECTORS =

@@ -14,11 +14,7 @@ static_assert(TILE_STRIPS * STRIP_STEP_BYTES <= WEIGHT_STAGE_BYTES,
 
 DEVICE void prefetch_strips(const work_item &item, int steps)
 {
-    const item_weights weights(item);
-    const int bytes = MIN(weights.blocks, steps * STEP_BLOCKS) * weight_type::BLOCK_BYTES;
-    NO_UNROLL
-    for (int strip = 0; strip < weights.strips && bytes > 0; strip++)
-        bulk_prefetch(weights.at(strip, 0), bytes);
+    prefetch_operands(item, steps, 0, 1);
 }
 
 struct strip_source {

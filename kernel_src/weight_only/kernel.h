@@ -80,7 +80,7 @@ DEVICE void multiply_steps(wave_sums &sums, const step_loads &loads, int steps, 
     NO_UNROLL
     for (int step = 1 - STAGES, stage = 1, emptied = 0; step < steps; step++) {
         if (step >= 0) {
-            if (step + STAGES - 2 < steps || COUNTS_GROUPS)
+            if (step + STAGES - 2 < steps || ON_NVIDIA)
                 wait_for_copies<STAGES - 2, LEAST_COPIES>();
             else
                 wait_for_copies<0, LEAST_COPIES>();
@@ -191,7 +191,8 @@ KERNEL(cktune_product, kernel_arguments, THREADS, BLOCKS_PER_UNIT)
     const item_weights weights(item);
     const step_loads loads = {{item, weights}, {item, weights}};
     if (WORK_IN_ARGUMENTS) {
-        prefetch_weights(weights, arguments.product.schedule.prefetch);
+        if (lane_index() == 0)
+            prefetch_operands(item, arguments.product.schedule.prefetch, wave, N_WAVES * K_WAVES);
         await_inputs();
     }
 

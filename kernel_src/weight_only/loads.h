@@ -119,18 +119,3 @@ template <bool IS_A> struct stage_part {
 
 constexpr int WEIGHTS_OFFSET = stage_part<true>::BYTES;
 constexpr int STAGE_BYTES = WEIGHTS_OFFSET + stage_part<false>::BYTES;
-
-/* Memory is idle while the previous kernel finishes. This uses the time to prefetch the first steps
- * of the weights into L2. */
-DEVICE void prefetch_weights(const item_weights &weights, int steps)
-{
-    constexpr int LINE_BYTES = 128, STRIP_THREADS = THREADS / TILE_STRIPS;
-    const int strip = (uint32)thread_index() / STRIP_THREADS;
-    const int bytes = strip < weights.strips
-                          ? MIN(weights.blocks, steps * STEP_BLOCKS) * weight_type::BLOCK_BYTES
-                          : 0;
-    NO_UNROLL
-    for (int byte = (uint32)thread_index() % STRIP_THREADS * LINE_BYTES; byte < bytes;
-         byte += STRIP_THREADS * LINE_BYTES)
-        prefetch_input(weights.at(strip, 0) + byte);
-}

@@ -29,3 +29,22 @@ struct item_weights {
         return matrix.block(first_strip + strip, first_block + step * STEP_BLOCKS);
     }
 };
+
+/* Memory is idle while the previous kernel finishes. This uses the time to prefetch the first steps
+ * of the weights into L2, and for each tile one row of A. Each of `threads` does a share. */
+DEVICE void prefetch_operands(const work_item &item, int steps, int thread, int threads)
+{
+    const item_weights weights(item);
+    const subproblem &gemm = item.gemm;
+    const int bytes = MIN(weights.blocks, steps * STEP_BLOCKS) * weight_type::BLOCK_BYTES;
+    if (bytes <= 0)
+        return;
+    const int row = item.origin.row + (uint32)item.origin.column / TILE_N;
+    const int first_k = item.first_step * TILE_K;
+    const int row_bytes = MIN(gemm.k - first_k, item.steps * TILE_K) * INPUT_BYTES & ~15;
+    if (ALIGNED_ROWS && thread == threads - 1 && row < gemm.m && row_bytes > 0)
+        prefetch_input(gemm.a + (row * gemm.lda + first_k) * INPUT_BYTES, row_bytes);
+    NO_UNROLL
+    for (int strip = thread; strip < weights.strips; strip += threads)
+        prefetch_input(weights.at(strip, 0), bytes);
+}

@@ -1,34 +1,26 @@
-/* What the two families for packed weights share. */
+/* The weight_only family: what its kernel's facts and its space share. */
 #pragma once
 
-#include "src/operations/product/packed_weight.h"
-#include "src/tiled/tiled.h"
+#include "src/families/weight_only_shared.h"
 
-/* The most blocks that a compute unit may hold, or 0. Its index is past those of either family. */
-enum { RESIDENT = MOST_PARAMETERS - 1 };
-#define RESIDENT_PARAMETER                                               \
-    {                                                                    \
-        "resident", RESIDENT, COUNT(0, 3), .list_values = list_residents \
-    }
+/* Its own parameters. */
+enum { N_WAVES = TILED_PARAMETERS, K_WAVES, LOADS, VECTOR_A };
+enum loads { LOADS_STAGED, LOADS_DIRECT, LOADS_FRAGMENTS };
 
-/* The shared memory to ask for, so that no more blocks fit than that. */
-int64_t padded_shared_bytes(const struct instance *instance,
-                            const struct architecture *architecture, int64_t bytes);
+enum { SIDE = 16, WHOLE_VECTOR = 8 };
 
-/* The blocks that each compute unit gets, where one row of tiles streams weights for long enough
- * that an uneven share would show; else 0. */
-int64_t streaming_blocks(const struct instance *partial, const struct query *query);
+extern const struct parameter weight_only_parameters[];
 
-/* The bytes of the weights in one step of the instance's tile. */
-int weight_step_bytes(const struct instance *instance);
+static inline bool has_ring(const struct instance *instance)
+{
+    return instance->value[LOADS] == LOADS_DIRECT;
+}
 
-/* The cycles that a compute unit takes to dequantize them. */
-double dequantize_cycles(const struct instance *instance, const struct architecture *architecture);
+static inline bool loads_fragments(const struct instance *instance)
+{
+    return instance->value[LOADS] == LOADS_FRAGMENTS;
+}
 
-/* NULL if the tile has whole strips and blocks of a packed weight. */
-const char *weight_tile_error(const struct instance *instance);
-
-/* The rows that one tile could cover: those of a group, where there are groups. */
-int64_t typical_rows(const struct instance *partial, const struct query *query);
-
-value_lister list_weight_prefetches, list_residents;
+/* Of one step in shared memory. */
+int weight_only_stage_bytes(const struct instance *instance,
+                            const struct architecture *architecture);

@@ -3,20 +3,15 @@
  *
  * Its kernel has the hopper family's arguments, ring and stores, with the operands swapped. So its
  * parameters have that family's indices, and that family's code makes the tensor maps. */
-#include "src/families/hopper.h"
-#include "src/families/weight_only.h"
-#include "src/tiled/cost.h"
-#include "src/tiled/space.h"
+#include "src/families/weight_only_hopper.h"
 
-/* It has no multicast, so this takes the index of that parameter. */
-enum { SYNC_MULTIPLY = CLUSTER };
+#include "src/tiled/cost.h"
 
 enum {
     WARPGROUP = 128,
-    BAND = 64,
-    MOST_SYNC_ROWS = 32,
     MOST_CONSUMER_REGISTERS = 232,
-    PRODUCER_REGISTERS = 40
+    PRODUCER_REGISTERS = 40,
+    SWIZZLE_PERIOD_BYTES = 1024
 };
 
 static struct instance as_hopper(const struct instance *instance)
@@ -26,6 +21,11 @@ static struct instance as_hopper(const struct instance *instance)
     hopper.value[SWAP] = hopper.value[REUSE] = 1;
     hopper.value[CLUSTER] = make_shape(1, 1, 0);
     return hopper;
+}
+
+static int all_consumers(const struct instance *instance)
+{
+    return instance->value[CONSUMERS] * instance->value[K_CONSUMERS];
 }
 
 static int band_count(const struct instance *instance)
@@ -44,23 +44,22 @@ static int registers(const struct instance *instance)
 static bool moves_registers(const struct instance *instance)
 {
     enum { EVEN_REGISTERS = 160 };
-    return instance->value[CONSUMERS] == 2 && registers(instance) > EVEN_REGISTERS;
+    return all_consumers(instance) == 2 && registers(instance) > EVEN_REGISTERS;
 }
 
 static int weight_stage_bytes(const struct instance *instance)
 {
-    enum { SWIZZLE_PERIOD_BYTES = 1024 };
     return (int)round_up(weight_step_bytes(instance), SWIZZLE_PERIOD_BYTES);
 }
 
-static int stage_bytes(const struct instance *instance)
+int weight_hopper_stage_bytes(const struct instance *instance)
 {
     return tile_m(instance) * tile_k(instance) * input_bytes(instance) +
            weight_stage_bytes(instance);
 }
 
-/* Of one consumer: one or two chunks, which also hold each warp's 16 columns by up to 32 rows. */
-static int staging_bytes(const struct instance *instance)
+/* Room for each warp's 16 columns by up to 32 rows, and for a chunk unless stores=direct. */
+int weight_hopper_staging_bytes(const struct instance *instance)
 {
     enum { CHUNK_BYTES = 64 * 64 * 2 };
     if (instance->value[REDUCTION] == REDUCTION_CLUSTER)
@@ -68,6 +67,8 @@ static int staging_bytes(const struct instance *instance)
     int64_t rows = smaller(tile_m(instance), 32);
     int64_t patch = tiled_majors(instance, false).d ? rows * (16 + 4) : 16 * (rows + 8);
     int64_t patches = 4 * patch * (int64_t)sizeof(float);
+    if (instance->value[STORES] == STORES_WARP)
+        return (int)round_up(larger(patches, CHUNK_BYTES), SWIZZLE_PERIOD_BYTES);
     return (int)(instance->value[STORES] ? round_up(patches, CHUNK_BYTES) : patches);
 }
 
@@ -75,10 +76,11 @@ static struct tiling tiling_of(const struct instance *instance,
                                const struct architecture *architecture)
 {
     enum { MOST_RESIDENT = 4, SCHEDULERS = 4 };
-    int consumers = instance->value[CONSUMERS];
-    int threads = consumers * WARPGROUP + (moves_registers(instance) ? WARPGROUP : 32);
-    int shared = instance->value[STAGES] * (stage_bytes(instance) + BARRIER_PAIR_BYTES) +
-                 BARRIER_PAIR_BYTES + consumers * staging_bytes(instance);
+    int threads =
+        all_consumers(instance) * WARPGROUP + (moves_registers(instance) ? WARPGROUP : 32);
+    int shared =
+        instance->value[STAGES] * (weight_hopper_stage_bytes(instance) + BARRIER_PAIR_BYTES) +
+        BARRIER_PAIR_BYTES + instance->value[CONSUMERS] * weight_hopper_staging_bytes(instance);
     shared = (int)padded_shared_bytes(instance, architecture, shared);
     int64_t scheduler_warps =
         architecture->unit_registers / SCHEDULERS / 32 / round_up(registers(instance), 8);
@@ -107,7 +109,7 @@ static const char *role_error(const struct instance *instance)
 {
     const int32_t *value = instance->value;
     int rows = tile_m(instance), columns = tile_n(instance);
-    if (columns % (BAND * value[CONSUMERS]) || columns > 256)
+    if (columns % (BAND * instance->value[CONSUMERS]) || columns > 256)
         return "each consumer takes whole bands of 64 columns, of a tile of at most 256";
     if (rows > 256 || rows % (rows < 32 ? 8 : 16))
         return "the tile has 8 rows, 24, or a multiple of 16 up to 256";
@@ -127,8 +129,21 @@ static const char *role_error(const struct instance *instance)
     if (value[PERSISTENT] || value[SPLIT_K] > MOST_CLUSTER_SPLITS)
         return "a cluster that splits k has up to 16 blocks, which take one tile";
     if (4 * (rows * columns + 8 * (tiled_majors(instance, false).d ? rows : columns)) >
-        value[STAGES] * stage_bytes(instance))
+        value[STAGES] * weight_hopper_stage_bytes(instance))
         return "the ring is too small to hold a tile of sums";
+    return NULL;
+}
+
+static const char *turn_error(const struct instance *instance)
+{
+    const int32_t *value = instance->value;
+    if (value[K_CONSUMERS] == 1)
+        return NULL;
+    if (all_consumers(instance) > MOST_CONSUMERS || value[STAGES] % value[K_CONSUMERS])
+        return "k_consumers must divide the stages, and a block has at most 4 consumers in all";
+    if (value[PERSISTENT] || (value[K_CONSUMERS] - 1) * 4 * tile_m(instance) * tile_n(instance) >
+                                 value[STAGES] * weight_hopper_stage_bytes(instance))
+        return "with k_consumers a block takes one tile, whose sums must fit in the ring";
     return NULL;
 }
 
@@ -138,6 +153,7 @@ static const char *config_error(const struct instance *instance,
     const char *found = architecture->hopper ? weight_tile_error(instance)
                                              : "the weight_only_hopper family needs sm_90";
     found = found ? found : role_error(instance);
+    found = found ? found : turn_error(instance);
     if (found)
         return found;
     struct tiling tiling = tiling_of(instance, architecture);
@@ -170,18 +186,20 @@ static bool is_batch_invariant(const struct instance *instance,
                                const struct architecture *architecture)
 {
     (void)architecture;
-    return sums_k_whole(instance);
+    return sums_k_whole(instance) && instance->value[K_CONSUMERS] == 1;
 }
 
 static void source(const struct instance *instance, const struct architecture *architecture,
                    struct text *text)
 {
     struct tiling tiling = tiling_of(instance, architecture);
+    text_define(text, "ALIGNED_ROWS", true);
+    text_define(text, "CONSUMERS", all_consumers(instance));
     text_define(text, "SWAP", true);
     text_define(text, "SCHEDULER", SCHEDULER_INTRAWAVE);
     text_define(text, "WGMMA_N", tiling.m);
     text_define(text, "WEIGHT_STAGE_BYTES", weight_stage_bytes(instance));
-    text_define(text, "STAGING_BYTES", staging_bytes(instance));
+    text_define(text, "STAGING_BYTES", weight_hopper_staging_bytes(instance));
     text_define(text, "FACTOR_BYTES", 0);
     text_define(text, "OPERANDS_BY_LOADERS", 0);
     text_define(text, "ALTERNATES", false);
@@ -220,7 +238,7 @@ static double time_us(const struct instance *instance, const struct query *query
                       ? find_instruction(architecture, instance->signature.type, 0)->flops_per_cycle
                       : WGMMA_FLOPS_PER_CYCLE_AND_BYTE / 2.0;
     double unpacking = dequantize_cycles(instance, architecture) *
-                       (1 + 1 / (instance->value[CONSUMERS] * estimate.load.together));
+                       (1 + 1 / (all_consumers(instance) * estimate.load.together));
     int copies = tiling->n / PACKED_COLUMNS + tiling->k * input_bytes(instance) / LINE_BYTES;
     struct loop_cost loop = {
         .matrix_cycles = 2.0 * tiling->m * tiling->n * tiling->k / rate,
@@ -236,157 +254,12 @@ static double time_us(const struct instance *instance, const struct query *query
     return estimate_end_us(&estimate, &loop);
 }
 
-/* The heights that cover the rows in the fewest tiles of at most 256, 192, 160, 128 and 64. */
-static void list_heights(int64_t rows, bool uneven, struct value_list *out)
-{
-    static const int limits[] = {256, 192, 160, 128, 64};
-    for (size_t i = 0; i < COUNT_OF(limits); i++) {
-        int most = limits[i];
-        int64_t height = divide_up(rows, divide_up(rows, most));
-        if (most > 64 || rows <= 256)
-            add_value(out, round_up(height, height < 32 ? 8 : 16));
-    }
-    if (uneven && rows <= 128)
-        add_value(out, round_up(2 * rows, 16));
-}
-
-static VALUE_LISTER(list_tiles)
-{
-    enum { MOST_SUMS = 160 * 256, MOST_STAGE_BYTES = 40 << 10 };
-    struct product product = partial_product(partial, query, make_shape(BAND, BAND, PACKED_DEPTH));
-    struct value_list heights = {0};
-    list_heights(typical_rows(partial, query), partial->value[GROUPING] == GROUPS_ENDS, &heights);
-    for (int i = 0; i < heights.count; i++) {
-        int rows = heights.value[i];
-        for (int columns = BAND;
-             columns <= 256 && rows * columns <= MOST_SUMS && columns - BAND < larger(product.n, 1);
-             columns += BAND) {
-            struct instance trial = *partial;
-            for (int k = PACKED_DEPTH; k <= 4 * PACKED_DEPTH; k *= 2) {
-                trial.value[TILE] = make_shape(rows, columns, k);
-                int bytes = stage_bytes(&trial);
-                if (k == PACKED_DEPTH ? 4 * bytes > MOST_STAGE_BYTES || product.k < 8 * (int64_t)k
-                                      : bytes <= MOST_STAGE_BYTES && 4 * (int64_t)k <= product.k)
-                    add_value(out, trial.value[TILE]);
-            }
-        }
-    }
-}
-
-static VALUE_LISTER(list_instructions)
-{
-    add_value(out, false);
-    if (tile_m(partial) <= MOST_SYNC_ROWS)
-        add_value(out, true);
-}
-
-/* Each consumer takes one band, or two. */
-static VALUE_LISTER(list_consumers)
-{
-    int bands = (int)larger(tile_n(partial) / BAND, 1);
-    if (bands <= 2 || tile_m(partial) <= 128)
-        add_value(out, smaller(bands, 4));
-    if (bands == 4 || (bands == 2 && tile_m(partial) <= 64))
-        add_value(out, bands / 2);
-}
-
-/* Those that give a compute unit up to one, two and three blocks. */
-static VALUE_LISTER(list_splits)
-{
-    struct product product = product_of(partial, query);
-    int64_t tiles = larger(product.tiles, 1), deepest = (int64_t)product.steps / tiles / 2;
-    if (4 * tiles > query->target->compute_units || deepest < 2)
-        add_value(out, 1);
-    for (int blocks = 1; blocks <= (tile_m(partial) > 64 ? 1 : 3); blocks++)
-        add_value(
-            out,
-            larger(smaller((int64_t)blocks * query->target->compute_units / tiles, deepest), 1));
-}
-
-/* With few rows and no pass, two blocks on a unit are left to one of twice the width, which leaves
- * room for the next kernel's: see list_residents(). */
-static VALUE_LISTER(list_reductions)
-{
-    int split = partial->value[SPLIT_K];
-    bool has_twin = tile_m(partial) <= MOST_SYNC_ROWS && tile_n(partial) <= 2 * BAND &&
-                    streaming_blocks(partial, query) == 2;
-    if (!has_twin && split <= MOST_CLUSTER_SPLITS)
-        add_value(out, split > 1 ? REDUCTION_CLUSTER : REDUCTION_NONE);
-    if (split > 2)
-        add_value(out, REDUCTION_PASS);
-}
-
-static VALUE_LISTER(list_stores)
-{
-    bool by_tma = partial->signature.operation != CKTUNE_GROUPED_GEMM && tile_m(partial) >= 64;
-    add_value(out, !hopper_can_store_by_warp(partial) ? STORES_DIRECT
-                   : by_tma                           ? STORES_TMA
-                                                      : STORES_WARP);
-}
-
-/* Weights that one row of tiles reads are not read again. */
-static VALUE_LISTER(list_evictions)
-{
-    add_value(out, typical_rows(partial, query) <= tile_m(partial) ? EVICT_B : EVICT_NONE);
-}
-
-/* As many as let all the blocks be resident, and as many as also leave room for one of the next
- * kernel's. With few rows a full ring is slower, and a shallow one is offered in its place. */
-static VALUE_LISTER(list_stages)
-{
-    enum { MOST_STAGES = 12, MOST_BLOCKS = 3, SHALLOW_BYTES = 56 << 10 };
-    const struct architecture *architecture = query->target->architecture;
-    struct product product = product_of(partial, query);
-    int64_t items = larger(product.tiles * partial->value[SPLIT_K], 1);
-    int64_t needed = smaller(divide_up(items, query->target->compute_units), MOST_BLOCKS);
-    int64_t steps = divide_up((int64_t)product.steps, items);
-    int rest = partial->value[CONSUMERS] * staging_bytes(partial) + BARRIER_PAIR_BYTES +
-               NVIDIA_RESERVED_BYTES;
-    for (int64_t blocks = needed + 1; blocks >= 1 && (blocks >= needed || out->count == 0);
-         blocks--) {
-        int64_t fit = (architecture->unit_shared_bytes / blocks - rest) /
-                      (stage_bytes(partial) + BARRIER_PAIR_BYTES);
-        if (blocks <= needed && tile_m(partial) <= MOST_SYNC_ROWS)
-            fit = smaller(fit, larger(SHALLOW_BYTES / needed / weight_step_bytes(partial), 3));
-        if (fit >= 3 || blocks == 1)
-            add_value(out, larger(smaller(smaller(fit, steps), MOST_STAGES), 2));
-    }
-}
-
-static VALUE_LISTER(list_grids)
-{
-    add_value(out, partial->value[REDUCTION] != REDUCTION_CLUSTER);
-}
-
-static const char *const instruction_names[] = {"wgmma", "mma", NULL};
-
-/* clang-format off */
-static const struct parameter parameters[] = {
-    GROUPS_PARAMETER,
-    TILE_PARAMETER(list_tiles, 128, 128, 128),
-    {"instruction", SYNC_MULTIPLY, WORDS(instruction_names), list_instructions, "SYNC_MULTIPLY"},
-    {"consumers", CONSUMERS, COUNT(1, 4), .list_values = list_consumers, "CONSUMERS", 2},
-    SPLIT_K_PARAMETER(list_splits),
-    REDUCTION_PARAMETER(list_reductions),
-    VECTOR_D_PARAMETER,
-    {"stores", STORES, WORDS(store_names), list_stores, "STORES"},
-    {"evict", EVICT, WORDS(evict_names), list_evictions, "EVICT"},
-    {"stages", STAGES, COUNT(2, 16), .list_values = list_stages, "STAGES", 2},
-    RESIDENT_PARAMETER,
-    {"persistent", PERSISTENT, COUNT(0, 1), .list_values = list_grids, .always_printed = true, .at_launch = true},
-    {"prefetch", PREFETCH, COUNT(0, 256), .list_values = list_weight_prefetches, .at_launch = true},
-    FIXED_SIZE_PARAMETERS(NULL),
-    ORDER_PARAMETER,
-    {0},
-};
-/* clang-format on */
-
 const struct family weight_only_hopper_family = {
     .name = "weight_only_hopper",
     .operations = GEMM_OPERATIONS,
     .oldest_launch_version = 1,
     .launch_version = 1,
-    .parameters = parameters,
+    .parameters = weight_only_hopper_parameters,
     .applies = applies,
     .config_error = config_error,
     .traits = traits,

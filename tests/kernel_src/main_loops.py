@@ -94,6 +94,9 @@ PACKED = "family=weight_only:op=gemm:dtype=bf16:layout=rcr:vector_d=8:packing=pa
 BLOCK_SCALED = MOE + "b_dtype=fp8:quantize=fp8:scale=block:"
 EXPERT_TILES = "tile=64x128x128:waves=2x2x1:stages=2:down_tile=64x128x128:down_waves=2x2x1"
 WEIGHT_ONLY = PACKED + "b_dtype=int4:scale=group128:tile=16x64x256:k_waves=2:n_waves=2:stages=3"
+FRAGMENTS = (
+    PACKED + "b_dtype=fp4:scale=mx:tile=16x32x128:k_waves=8:n_waves=1:loads=fragments:stages=2"
+)
 IN_TURN = {"load_run": 0}
 
 ROWS = [
@@ -150,6 +153,7 @@ ROWS = [
     Row("gfx90a gfx942", WEIGHT_ONLY, {"vector_alu": 1300}),
     Row("gfx950", WEIGHT_ONLY + ":loads=direct", {"vector_alu": 1900}),
     Row("gfx1201", WEIGHT_ONLY, {"vector_alu": 3300}),
+    Row("gfx942", FRAGMENTS, {"vector_alu": 1300, "lds_reads": 0, "drains": 0}),
     Row("gfx90a gfx942", ATTENTION + "tile=64x64:waves=4x1"),
     Row("gfx1100 gfx1201", ATTENTION + "tile=64x32:waves=4x1"),
     Row("gfx1100", portable(BF16 + "rcr", "96x64x64", V5 + STREAM), quick=True),

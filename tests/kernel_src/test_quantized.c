@@ -11,6 +11,8 @@ static void packed_weights_and_mixed_operands_verify(void **state)
         {"gfx942", INT4, NULL},
         {"gfx950", "op=gemm" PACKED("bf16", "fp4", "mx") "epilogue=bias m=3 n=50 k=1120",
          "k_waves=2 loads=direct split_k=1"},
+        {"gfx942", "op=gemm" PACKED("bf16", "fp8", "block") "m=3 n=40 k=712",
+         "loads=fragments tile=4x32x128 k_waves=2 stages=2 split_k=1"},
         {"sm_90", "op=gemm" PACKED("fp16", "fp8", "block") "m=20 n=152 k=520",
          "family=weight_only_hopper instruction=wgmma split_k=2 reduction=cluster"},
         {"gfx950",

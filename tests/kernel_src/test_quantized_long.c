@@ -45,6 +45,30 @@ static void every_kind_of_packed_weight_verifies(void **state)
     assert_cases_verify(cases, COUNT_OF(cases));
 }
 
+#define FRAGMENTS "family=weight_only loads=fragments "
+
+/* Most have a last step that is not whole, and more waves than the last round has steps. */
+static void waves_that_take_turns_along_k_verify(void **state)
+{
+    (void)state;
+    static const struct quantized_case cases[] = {
+        {"sm_90", "op=gemm" PACKED("bf16", "fp4", "mx") "epilogue=bias m=5 n=104 k=1184",
+         FRAGMENTS "tile=8x48x128 k_waves=4 stages=2 split_k=1"},
+        {"sm_80", ENDS PACKED("fp16", "int8", "row") "zero_points=1 m=50 n=40 k=648",
+         FRAGMENTS "tile=24x64x128 k_waves=2 n_waves=2 stages=1 split_k=2 reduction=last_block"},
+        {"gfx950",
+         "op=gemm" PACKED("bf16", "int4", "group32") "zero_points=1 layout=rcc m=12 n=40 k=608",
+         FRAGMENTS "tile=16x32x128 k_waves=3 stages=2 split_k=1"},
+        {"gfx1100", "op=gemm" PACKED("fp16", "int4", "group64") "m=7 n=20 k=576",
+         FRAGMENTS "tile=8x16x128 k_waves=4 stages=1 split_k=2"},
+        {"sm_90", "op=gemm" PACKED("bf16", "fp8", "block") "m=32 n=104 k=2184",
+         HOPPER "tile=32x64x256 instruction=wgmma k_consumers=3 stages=6 split_k=1"},
+        {"sm_90", "op=gemm" PACKED("bf16", "int4", "group64") "zero_points=1 m=7 n=136 k=1216",
+         HOPPER "tile=8x128x128 instruction=mma consumers=2 k_consumers=2 stages=4 split_k=2"},
+    };
+    assert_cases_verify(cases, COUNT_OF(cases));
+}
+
 #define MIXED(a, b) "op=gemm dtype=" a " b_dtype=" b " out_dtype=bf16 "
 
 static void operands_of_two_types_verify(void **state)
@@ -98,6 +122,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_of_packed_weight_verifies),
+        cmocka_unit_test(waves_that_take_turns_along_k_verify),
         cmocka_unit_test(operands_of_two_types_verify),
         cmocka_unit_test(scales_in_any_order_verify),
     };
