@@ -233,7 +233,10 @@ static double time_us(const struct instance *instance, const struct query *query
         2.0 * multiplied_rows(instance, architecture) * plan->tiling.n * plan->tiling.k /
         find_instruction(architecture, instance->signature.type, SIDE)->flops_per_cycle;
     double idle = fmax(1, 2 * UNIT_SIMDS / (wave_count(instance) * estimate.load.together));
-    double cycles = (multiplying + dequantize_cycles(instance, architecture) / 2) * sqrt(idle);
+    /* On NVIDIA, times show that little of the dequantizing hides behind the products. */
+    double exposed = architecture->vendor == VENDOR_NVIDIA ? 1 : 0.5;
+    double cycles =
+        (multiplying + exposed * dequantize_cycles(instance, architecture)) * sqrt(idle);
     struct loop_cost loop = loads_fragments(instance) ? fragment_loop(&estimate, cycles)
                                                       : shared_memory_loop(&estimate, cycles);
     return estimate_end_us(&estimate, &loop);
