@@ -275,6 +275,23 @@ DEVICE uint32 pack_bf16(float low, float high)
     return pair;
 }
 
+/* To e4m3 in the low 16 bits, rounding to nearest even and saturating. From sm_89 on. */
+DEVICE uint32 pack_fp8(float low, float high)
+{
+    uint16 pair;
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+
+/* The two e4m3 values in one half of a word, as two fp16. From sm_89 on. */
+DEVICE uint32 widen_fp8(uint32 word, int half)
+{
+    uint16 low, high;
+    asm("mov.b32 {%0,%1}, %2;" : "=h"(low), "=h"(high) : "r"(word));
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(word) : "h"(half ? high : low));
+    return word;
+}
+
 /* Of the low 16 bits. */
 DEVICE float unpack_fp16(uint32 bits)
 {

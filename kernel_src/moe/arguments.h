@@ -76,11 +76,18 @@ struct moe_sum_arguments {
     float alpha;
 };
 
+struct few_rows_moe_arguments {
+    struct moe_routing routing;
+    struct moe_product product;
+    float alpha;
+    int unused;
+};
+
 struct hopper_moe_arguments {
     char weight_map[128] __attribute__((aligned(64)));
     struct moe_routing routing;
     struct moe_product product;
     int span; /* column tiles that a block claims at once */
     int blocks;
-    int prefetches_rows;
+    int keeps_rows; /* in shared memory, for all the tiles of a claim */
 };

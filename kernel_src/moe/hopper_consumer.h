@@ -67,10 +67,11 @@ template <typename PRODUCT, int WIDTH> struct tile_consumer : tile_multiplier<PR
     MEMBER void finish_group(const claim_ring &claims, int group, uint32 *words) const
     {
         const int pair = 8 * group + thread_column();
-        const packet<8> scales = SCALED_SUMS ? shared_read<8>(claims.at(ROW_SCALES, pair))
-                                             : packet<8>{{float_bits(1), float_bits(1)}};
-        const packet<8> weights =
-            PRODUCT::WEIGHTED ? shared_read<8>(claims.at(ROUTING_WEIGHTS, pair)) : packet<8>{};
+        const packet<8> ones = {{float_bits(1), float_bits(1)}};
+        const packet<8> scales = SCALED_SUMS ? shared_read<8>(claims.at(ROW_SCALES, pair)) : ones;
+        const packet<8> weights = PRODUCT::WEIGHTED && !WEIGHT_IN_SCALES<PRODUCT>
+                                      ? shared_read<8>(claims.at(ROUTING_WEIGHTS, pair))
+                                      : ones;
         UNROLL
         for (int i = 0; i < 4 / PRODUCT::HALVES; i++) {
             const int band = i / 2, line = i % 2;
@@ -153,22 +154,33 @@ template <typename PRODUCT, int WIDTH> struct tile_consumer : tile_multiplier<PR
     }
 };
 
-/* An expert's last tile is often nearly empty, so there is a second, narrow form of the loop. */
+/* An expert's tiles are seldom full, so the loop has up to four forms: for all the rows, for 16 and
+ * 32 fewer, and for a third of them. */
+constexpr int NARROWEST = TILE_M >= 64 ? (TILE_M + 16) / 48 * 16 : TILE_M;
+
+template <typename PRODUCT, int WIDTH>
+DEVICE void consume_tile(const moe_product &product, const claim_ring &claims, stage_ring &stages,
+                         const claim_header &claim, int tile, int wave)
+{
+    constexpr int NEXT = WIDTH > TILE_M - 32 ? WIDTH - 16 : NARROWEST;
+    if constexpr (WIDTH > NARROWEST)
+        if (claim.rows <= NEXT)
+            return consume_tile<PRODUCT, NEXT>(product, claims, stages, claim, tile, wave);
+    tile_consumer<PRODUCT, WIDTH>(product, wave).run(claims, stages, claim, tile);
+}
+
 template <typename PRODUCT>
 DEVICE void consume_work(const hopper_moe_arguments &job, claim_ring claims, stage_ring stages,
                          int wave)
 {
-    constexpr int NARROW = TILE_M >= 64 ? (TILE_M + 16) / 48 * 16 : 0;
     for (;; claims.advance()) {
         const claim_header claim = claims.await();
         if (claim.rows < 0)
             return;
-        for (int tile = claim.first_tile; tile < claim.end_tile; tile++) {
-            if (NARROW == 0 || claim.rows > NARROW)
-                tile_consumer<PRODUCT, TILE_M>(job.product, wave).run(claims, stages, claim, tile);
-            else if constexpr (NARROW > 0)
-                tile_consumer<PRODUCT, NARROW>(job.product, wave).run(claims, stages, claim, tile);
-        }
+        if (!PRODUCT::UP && job.keeps_rows)
+            stages.keep_rows(claims.slot, DIVIDE_UP(job.product.depth, STEP_VALUES));
+        for (int tile = claim.first_tile; tile < claim.end_tile; tile++)
+            consume_tile<PRODUCT, TILE_M>(job.product, claims, stages, claim, tile, wave);
         warp_arrives(claims.empty());
     }
 }

@@ -3,7 +3,8 @@
  * Each compute unit has one block, which stays until the work is done. One warp claims tiles from a
  * counter, so the load is even however the tokens fall. Three warps fill a ring of stages, with the
  * weights by TMA and the rows by cp.async. Two warpgroups multiply and store, while the others run
- * ahead into the next tile. */
+ * ahead into the next tile. Where the second product is no deeper than the ring, its rows are
+ * loaded once for all the tiles of a claim. */
 #pragma once
 
 #include "moe/hopper_consumer.h"
@@ -21,6 +22,7 @@ template <typename PRODUCT> DEVICE void run_product(const hopper_moe_arguments &
             prefetch_tensor_map(job.weight_map);
         claims.set_up(1, LOADER_WARPS + CONSUMER_WARPS);
         stages.set_up(2, CONSUMER_WARPS);
+        mbarrier_init(claims.request(), LOADER_WARPS);
         fence_mbarrier_init();
     }
     block_barrier();

@@ -26,9 +26,9 @@ constexpr int PATCHES_OFFSET = STAGES * STAGE_BYTES;
 constexpr int SCALES_OFFSET = PATCHES_OFFSET + CONSUMER_WARPS * PATCH_BYTES;
 constexpr int CLAIMS_OFFSET = SCALES_OFFSET + STAGES * STAGE_SCALE_BYTES;
 constexpr int STAGE_BARRIERS = CLAIMS_OFFSET + CLAIMS * CLAIM_BYTES,
-              CLAIM_BARRIERS = STAGE_BARRIERS + 16 * STAGES;
-static_assert(CLAIM_BARRIERS + 16 * CLAIMS <= SHARED_BYTES,
-              "the host has counted too little shared memory");
+              CLAIM_BARRIERS = STAGE_BARRIERS + 16 * STAGES,
+              REQUEST_BARRIER = CLAIM_BARRIERS + 16 * CLAIMS;
+static_assert(REQUEST_BARRIER + 8 <= SHARED_BYTES, "the host has counted too little shared memory");
 
 /* A place in a ring whose slots each have two mbarriers, full and empty. */
 template <int SLOTS, int BARRIERS> struct ring_place {
@@ -71,19 +71,43 @@ DEVICE void warp_arrives(uint32 barrier)
 }
 
 struct stage_ring : ring_place<STAGES, STAGE_BARRIERS> {
+    /* Rows that are kept lie in the slots from this one on, while the weights go round the ring. */
+    int first_kept = -1;
+
+    /* Where two claims' rows fit, the next can be loaded while the last are in use. */
+    DEVICE bool keeps_two_claims(int steps)
+    {
+        return 2 * steps <= STAGES;
+    }
+
+    MEMBER void keep_rows(int claim_slot, int steps)
+    {
+        first_kept = keeps_two_claims(steps) ? claim_slot * steps : 0;
+    }
+
+    MEMBER int row_slot(int step) const
+    {
+        return first_kept < 0 ? slot : first_kept + step;
+    }
+
     MEMBER weight_tile weights() const
     {
         return {shared + slot * STAGE_BYTES};
     }
 
-    MEMBER row_tile rows() const
+    MEMBER row_tile rows(int step) const
     {
-        return {shared + slot * STAGE_BYTES + WEIGHT_BYTES};
+        return {shared + row_slot(step) * STAGE_BYTES + WEIGHT_BYTES};
     }
 
-    MEMBER uint32 scales() const
+    MEMBER uint32 row_scales(int step) const
     {
-        return shared + SCALES_OFFSET + slot * STAGE_SCALE_BYTES;
+        return shared + SCALES_OFFSET + row_slot(step) * STAGE_SCALE_BYTES;
+    }
+
+    MEMBER uint32 band_scales() const
+    {
+        return shared + SCALES_OFFSET + slot * STAGE_SCALE_BYTES + 4 * TILE_M;
     }
 };
 
@@ -108,6 +132,19 @@ struct claim_ring : ring_place<CLAIMS, CLAIM_BARRIERS> {
         return header() + 16 + 4 * (array * TILE_M + row);
     }
 
+    /* The loaders arrive here when they are near the end of a claim. */
+    MEMBER uint32 request() const
+    {
+        return shared + REQUEST_BARRIER;
+    }
+
+    /* Waits until all warps are done with the claim before this one, if there was one. */
+    MEMBER void await_previous_end() const
+    {
+        static_assert(CLAIMS == 2);
+        mbarrier_wait(shared + CLAIM_BARRIERS + 16 * (slot ^ 1) + 8, parity ^ slot ^ 1);
+    }
+
     MEMBER claim_header await() const
     {
         mbarrier_wait(full(), parity);
@@ -121,3 +158,8 @@ struct claim_ring : ring_place<CLAIMS, CLAIM_BARRIERS> {
 
 /* A consumer has two bands of 64 lines: a gate and its up, or else 128 columns. */
 template <typename PRODUCT> constexpr int CONSUMER_COLUMNS = WEIGHT_LINES / 2 / PRODUCT::HALVES;
+
+/* With no bias, the routing weight goes into the scales of its row, and the epilogue reads less. */
+template <typename PRODUCT>
+constexpr bool WEIGHT_IN_SCALES =
+    PRODUCT::WEIGHTED && !BIAS && (SCALED_SUMS || SCALE == SCALE_BLOCK);

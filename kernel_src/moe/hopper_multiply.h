@@ -42,7 +42,7 @@ template <typename PRODUCT, int WIDTH> struct tile_multiplier {
             UNROLL
             for (int i = 0; i < 2 * SLICES; i++)
                 multiply(sums, i % 2, weight_slice(stages, i % 2, i / 2),
-                         stages.rows().slice(0, i / 2), true);
+                         stages.rows(step).slice(0, i / 2), true);
             wgmma_commit();
             wgmma_wait<1>();
             if (step > 0)
@@ -54,21 +54,44 @@ template <typename PRODUCT, int WIDTH> struct tile_multiplier {
         warp_arrives(last_stage);
     }
 
-    template <typename PART> MEMBER void promote(const PART &part, int band, uint32 scales)
+    /* A step's block scales. Shared memory bounds this loop, so those of the rows are read once for
+     * both bands, as far as the registers hold them. */
+    struct step_scales {
+        static constexpr int FREE_REGISTERS = 208 - 3 * WIDTH / 2;
+        static constexpr int HELD_GROUPS = MIN(FREE_REGISTERS / 2, WIDTH / 8);
+
+        uint32 address;
+        packet<8> of_bands, of_groups[HELD_GROUPS];
+
+        MEMBER void read(const stage_ring &stages, int step, int consumer)
+        {
+            address = stages.row_scales(step) + 4 * thread_column();
+            of_bands = shared_read<8>(stages.band_scales() + 8 * consumer);
+            UNROLL
+            for (int group = 0; group < HELD_GROUPS; group++)
+                of_groups[group] = shared_read<8>(address + 32 * group);
+        }
+
+        MEMBER packet<8> of_rows(int group) const
+        {
+            return group < HELD_GROUPS ? of_groups[group] : shared_read<8>(address + 32 * group);
+        }
+    };
+
+    template <typename PART>
+    MEMBER void promote(const PART &part, int band, const step_scales &scales)
     {
-        const float of_band =
-            SCALE == SCALE_BLOCK
-                ? bits_float(shared_read<4>(scales + 4 * (TILE_M + 2 * consumer + band)).word[0])
-                : 1;
         UNROLL
         for (int group = 0; group < WIDTH / 8; group++) {
-            const packet<8> of_rows =
-                SCALE == SCALE_BLOCK ? shared_read<8>(scales + 4 * (8 * group + thread_column()))
-                                     : packet<8>{{float_bits(1), float_bits(1)}};
+            const packet<8> of_rows = SCALE == SCALE_BLOCK ? scales.of_rows(group) : packet<8>{};
             UNROLL
-            for (int i = 4 * group; i < 4 * group + 4; i++)
-                sums.sums[band][i] = multiply_add(
-                    part.sums[0][i], bits_float(of_rows.word[i % 2]) * of_band, sums.sums[band][i]);
+            for (int i = 4 * group; i < 4 * group + 4; i++) {
+                const float scale =
+                    SCALE == SCALE_BLOCK
+                        ? bits_float(of_rows.word[i % 2]) * bits_float(scales.of_bands.word[band])
+                        : 1;
+                sums.sums[band][i] = multiply_add(part.sums[0][i], scale, sums.sums[band][i]);
+            }
         }
     }
 
@@ -80,6 +103,7 @@ template <typename PRODUCT, int WIDTH> struct tile_multiplier {
         NO_UNROLL
         for (int step = 0; step < steps; step++, stages.advance()) {
             mbarrier_wait(stages.full(), stages.parity);
+            step_scales scales;
             UNROLL
             for (int band = 0; band < 2; band++) {
                 warpgroup_accumulator<OPERAND_TYPE, 64, WIDTH> part;
@@ -87,11 +111,13 @@ template <typename PRODUCT, int WIDTH> struct tile_multiplier {
                 UNROLL
                 for (int slice = 0; slice < SLICES; slice++)
                     multiply(part, 0, weight_slice(stages, band, slice),
-                             stages.rows().slice(0, slice), slice > 0);
+                             stages.rows(step).slice(0, slice), slice > 0);
                 wgmma_commit();
+                if (SCALE == SCALE_BLOCK && band == 0)
+                    scales.read(stages, step, consumer);
                 wgmma_wait<0>();
                 pin(part);
-                promote(part, band, stages.scales());
+                promote(part, band, scales);
                 pin(sums);
             }
             warp_arrives(stages.empty());
@@ -118,8 +144,9 @@ template <typename PRODUCT, int WIDTH> struct tile_multiplier {
                 wgmma_fence();
                 UNROLL
                 for (int i = 0; i < 2 * BATCH; i++)
-                    wgmma_registers<INPUT_TYPE>(sums.sums[i % 2], weights.fragments[i / 2][i % 2],
-                                                stages.rows().slice(0, slice + i / 2).descriptor);
+                    wgmma_registers<INPUT_TYPE>(
+                        sums.sums[i % 2], weights.fragments[i / 2][i % 2],
+                        stages.rows(step).slice(0, slice + i / 2).descriptor);
                 wgmma_commit();
                 wgmma_wait<1>();
             }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "moe/hopper_layout.h"
+#include "moe/sort.h"
 
 constexpr int LANE_ROWS = DIVIDE_UP(TILE_M, WAVE_LANES);
 
@@ -30,7 +31,9 @@ DEVICE void publish_claim(const hopper_moe_arguments &job, const expert_tile &ti
                         {{choices[i] < 0 ? ~0u : PRODUCT::input_row(job.routing, choices[i])}});
         shared_write<4>(claims.at(CHOICES, row), {{(uint32)choices[i]}});
         shared_write<4>(claims.at(ROUTING_WEIGHTS, row), {{float_bits(weights[i])}});
-        shared_write<4>(claims.at(ROW_SCALES, row), {{float_bits(scales[i])}});
+        shared_write<4>(
+            claims.at(ROW_SCALES, row),
+            {{float_bits(WEIGHT_IN_SCALES<PRODUCT> ? scales[i] * weights[i] : scales[i])}});
     }
     const int first = tile.column_tile * job.span;
     const claim_header header = {tile.expert, tile.rows, first,
@@ -40,21 +43,25 @@ DEVICE void publish_claim(const hopper_moe_arguments &job, const expert_tile &ti
     warp_arrives(claims.full());
 }
 
-/* A block starts with the work that has its own number, and takes the rest from a counter. */
+/* A block starts with the work that has its own number, and takes the rest from a counter. It does
+ * so as late as it can. Tiles with neighbouring numbers then run at the same time, and all but one
+ * find their weights in L2. */
 template <typename PRODUCT>
 DEVICE void claim_work(const hopper_moe_arguments &job, claim_ring claims)
 {
     const int across = DIVIDE_UP(job.product.column_tiles, job.span);
     for (int index = block_index();;) {
         const expert_tile tile = index < job.routing.slot_count * across
-                                     ? sorted_tile(job.routing, index, across)
+                                     ? sorted_tile<true>(job.routing, index, across)
                                      : expert_tile{0, 0, -1};
-        if (tile.rows != 0) {
+        if (tile.rows != 0)
             publish_claim<PRODUCT>(job, tile, claims);
-            claims.advance();
-        }
         if (tile.rows < 0)
             return;
+        if (tile.rows > 0) {
+            mbarrier_wait(claims.request(), claims.slot);
+            claims.advance();
+        }
         index =
             job.blocks +
             shuffle(lane_index() == 0 ? atomic_add(job.routing.counters + PRODUCT::UP, 1) : 0, 0);
@@ -81,26 +88,6 @@ DEVICE void gather_rows(const moe_product &product, const claim_ring &claims, in
         }
     }
     cp_async_commit();
-}
-
-/* A loader waits for its rows, so they should come from L2. This asks for them some steps ahead, in
- * pieces that device memory reads well. */
-DEVICE void prefetch_rows(const moe_product &product, const claim_ring &claims, int rows, int step)
-{
-    constexpr int PIECE_BYTES = 512, AHEAD_BYTES = 1024, PIECE_LINES = PIECE_BYTES / BOX_LINE_BYTES;
-    const int start = step * row_tile::LINE_BYTES,
-              depth = start + AHEAD_BYTES + lane_index() % PIECE_LINES * BOX_LINE_BYTES;
-    if (start % PIECE_BYTES || depth >= product.depth * ELEMENT_BYTES<OPERAND_TYPE>)
-        return;
-    NO_UNROLL
-    for (int first = lane_index() / PIECE_LINES * 4; first < rows;
-         first += WAVE_LANES / PIECE_LINES * 4) {
-        const packet<16> sources = shared_read<16>(claims.at(INPUT_ROWS, first));
-        UNROLL
-        for (int i = 0; i < 4; i++)
-            if ((int)sources.word[i] >= 0)
-                prefetch_line(product.input + (sources.word[i] * product.input_pitch + depth));
-    }
 }
 
 /* Strips past the end are not loaded: what lies in their place only reaches sums that are never
@@ -133,7 +120,7 @@ DEVICE void load_weights(const hopper_moe_arguments &job, int expert, int tile, 
 
 template <typename PRODUCT>
 DEVICE void copy_block_scales(const moe_product &product, const claim_ring &claims, int expert,
-                              int tile, int step, uint32 to)
+                              int tile, int step, const stage_ring &stages, bool with_rows)
 {
     const int lane = lane_index(), steps = DIVIDE_UP(product.depth, STEP_VALUES);
     const int column = (2 * tile + lane / 2) * CONSUMER_COLUMNS<PRODUCT>;
@@ -144,46 +131,70 @@ DEVICE void copy_block_scales(const moe_product &product, const claim_ring &clai
                                  product, expert, PRODUCT::weight_row(product, column, lane % 2)) +
                                  step);
     UNROLL
-    for (int i = 0, row = lane; i < LANE_ROWS; i++, row += WAVE_LANES) {
+    for (int i = 0, row = lane; i < LANE_ROWS && with_rows; i++, row += WAVE_LANES) {
         const int source =
             row < TILE_M ? (int)shared_read<4>(claims.at(INPUT_ROWS, row)).word[0] : -1;
         of_rows[i] = source < 0 ? 0 : read_float(product.input_scales, source * steps + step);
     }
     UNROLL
-    for (int i = 0, row = lane; i < LANE_ROWS && row < TILE_M; i++, row += WAVE_LANES)
-        shared_write<4>(to + 4 * row, {{float_bits(of_rows[i])}});
+    for (int i = 0, row = lane; i < LANE_ROWS && row < TILE_M && with_rows;
+         i++, row += WAVE_LANES) {
+        if (WEIGHT_IN_SCALES<PRODUCT>)
+            of_rows[i] *= bits_float(shared_read<4>(claims.at(ROUTING_WEIGHTS, row)).word[0]);
+        shared_write<4>(stages.row_scales(step) + 4 * row, {{float_bits(of_rows[i])}});
+    }
     if (lane < 4)
-        shared_write<4>(to + 4 * (TILE_M + lane), {{float_bits(of_band)}});
+        shared_write<4>(stages.band_scales() + 4 * lane, {{float_bits(of_band)}});
 }
 
-/* The loaders take the steps in turn. Each waits for its own step's rows, which TMA cannot gather,
- * while the others' are in flight. */
+/* A loader waits for its own step's rows, which TMA cannot gather. */
+template <typename PRODUCT>
+DEVICE void load_step(const hopper_moe_arguments &job, const claim_ring &claims,
+                      const claim_header &claim, int tile, int step, const stage_ring &stages)
+{
+    const int steps = DIVIDE_UP(job.product.depth, STEP_VALUES);
+    const bool kept = stages.first_kept >= 0, with_rows = !kept || tile == claim.first_tile;
+    mbarrier_wait(stages.empty(), stages.parity ^ 1);
+    if (elect_one())
+        load_weights<PRODUCT>(job, claim.expert, tile, step, stages);
+    if (kept && with_rows && !stages.keeps_two_claims(steps))
+        claims.await_previous_end();
+    if (with_rows)
+        gather_rows(job.product, claims, claim.rows, step, stages.rows(step));
+    if (SCALE == SCALE_BLOCK)
+        copy_block_scales<PRODUCT>(job.product, claims, claim.expert, tile, step, stages,
+                                   with_rows);
+    cp_async_wait<0>();
+    fence_proxy_async();
+    warp_arrives(stages.full());
+}
+
+/* The loaders take the steps in turn, so that several steps' rows are in flight. */
 template <typename PRODUCT>
 DEVICE void load_work(const hopper_moe_arguments &job, claim_ring claims, stage_ring stages,
                       int loader)
 {
+    constexpr int CLAIM_STEPS = 8; /* that take longer than making a claim does */
     const int steps = DIVIDE_UP(job.product.depth, STEP_VALUES);
     stages.advance(loader);
     for (int step = loader;; claims.advance()) {
         const claim_header claim = claims.await();
         if (claim.rows < 0)
             return;
+        if (!PRODUCT::UP && job.keeps_rows)
+            stages.keep_rows(claims.slot, steps);
+        bool requested = false;
         for (int tile = claim.first_tile; tile < claim.end_tile; tile++, step -= steps) {
             for (; step < steps; step += LOADER_WARPS, stages.advance(LOADER_WARPS)) {
-                mbarrier_wait(stages.empty(), stages.parity ^ 1);
-                if (elect_one())
-                    load_weights<PRODUCT>(job, claim.expert, tile, step, stages);
-                gather_rows(job.product, claims, claim.rows, step, stages.rows());
-                if (SCALE == SCALE_BLOCK)
-                    copy_block_scales<PRODUCT>(job.product, claims, claim.expert, tile, step,
-                                               stages.scales());
-                cp_async_wait<0>();
-                fence_proxy_async();
-                warp_arrives(stages.full());
-                if (job.prefetches_rows)
-                    prefetch_rows(job.product, claims, claim.rows, step);
+                if (!requested && (claim.end_tile - tile) * steps - step <= CLAIM_STEPS) {
+                    warp_arrives(claims.request());
+                    requested = true;
+                }
+                load_step<PRODUCT>(job, claims, claim, tile, step, stages);
             }
         }
+        if (!requested)
+            warp_arrives(claims.request());
         warp_arrives(claims.empty());
     }
 }

@@ -9,19 +9,17 @@
 #include "moe/passes.h"
 #include "moe/store.h"
 
-/* Memory would be idle while the first product ends and the second starts. The last blocks fill
- * that time by bringing their share of their expert's second weights into L2. */
-template <int BLOCK>
-DEVICE void prefetch_next_weights(const moe_product &product, const expert_tile &tile)
+template <typename SHAPE>
+DEVICE void run_tile(const moe_product_arguments &job, const expert_tile &tile, uint32 list)
 {
-    constexpr int LINE_BYTES = 128;
-    const uint32 lines = product.next_expert_bytes / LINE_BYTES,
-                 share = DIVIDE_UP(lines, product.column_tiles);
-    const uint32 first = tile.column_tile * share, end = MIN(first + share, lines);
-    const char *weights = product.next_weights + tile.expert * product.next_expert_bytes;
-    NO_UNROLL
-    for (uint32 line = first + thread_index(); line < end; line += BLOCK)
-        prefetch_input(weights + line * LINE_BYTES);
+    const wave_place place = wave_place::find<SHAPE>();
+    const tile_storer<SHAPE> storer(job, tile, list);
+    typename SHAPE::wave_sums sums;
+    zero(sums);
+    multiply_tile<SHAPE>(sums, job, tile, list, place);
+    if (SHAPE::UP && tile.first >= job.product.first_prefetching)
+        prefetch_next_weights<SHAPE::BLOCK>(job.product, tile.expert, tile.column_tile);
+    storer.store(sums, job.product, tile, list, place);
 }
 
 template <typename SHAPE, int SHARED_BYTES>
@@ -31,18 +29,15 @@ DEVICE void run_product(const moe_product_arguments &job, uint32 list)
                           SHARED_BYTES &&
                       tile_storer<SHAPE>::END <= SHARED_BYTES,
                   "the host has counted too little shared memory");
-    const wave_place place = wave_place::find<SHAPE>();
+    typedef typename SHAPE::short_shape short_shape;
     await_inputs();
     const expert_tile tile = list_rows<SHAPE>(job.routing, job.product.column_tiles, list);
     if (tile.rows <= 0)
         return;
-    const tile_storer<SHAPE> storer(job, tile, list);
-    typename SHAPE::wave_sums sums;
-    zero(sums);
-    multiply_tile<SHAPE>(sums, job, tile, list, place);
-    if (SHAPE::UP && tile.first >= job.product.first_prefetching)
-        prefetch_next_weights<SHAPE::BLOCK>(job.product, tile);
-    storer.store(sums, job.product, tile, list, place);
+    if (short_shape::M < SHAPE::M && tile.rows <= short_shape::M)
+        run_tile<short_shape>(job, tile, list);
+    else
+        run_tile<SHAPE>(job, tile, list);
 }
 
 typedef product_shape<true, TILE_N, TILE_K, WAVES_M, WAVES_N, WAVES_K, STAGES> up_shape;

@@ -77,25 +77,19 @@ DEVICE int expert_of(const moe_routing &routing, int choice)
     return local_expert(routing, read_int(routing.ids, choice));
 }
 
-/* A tile of one product: some rows of one expert, by one tile of columns. */
-struct expert_tile {
-    int expert;
-    int first, rows; /* in the sorted order; as in moe_slot, `rows` may be 0 or -1 */
-    int column_tile;
-};
-
-/* Tile number `index`, where each slot has `across` of them. Within a group the rows change
- * fastest, so that blocks which run together read the same weights. */
-DEVICE expert_tile sorted_tile(const moe_routing &routing, uint32 index, uint32 across)
+/* Memory would be idle while the first product ends and the second starts. The last blocks fill
+ * that time by bringing their share of their expert's second weights into L2. */
+template <int BLOCK>
+DEVICE void prefetch_next_weights(const moe_product &product, int expert, int column_tile)
 {
-    const auto slot = __builtin_bit_cast(
-        moe_slot, global_read<16>(routing.slots + (int64)(index / across) * sizeof(moe_slot)));
-    if (slot.rows <= 0)
-        return {0, 0, slot.rows, 0};
-    const uint32 tiles = DIVIDE_UP(slot.rows, TILE_M), place = slot.index * across + index % across;
-    const int skipped = place % tiles * TILE_M;
-    return {slot.expert, slot.first + skipped, MIN(slot.rows - skipped, TILE_M),
-            (int)(place / tiles)};
+    constexpr int LINE_BYTES = 128;
+    const uint32 lines = product.next_expert_bytes / LINE_BYTES,
+                 share = DIVIDE_UP(lines, product.column_tiles);
+    const uint32 first = column_tile * share, end = MIN(first + share, lines);
+    const char *weights = product.next_weights + expert * product.next_expert_bytes;
+    NO_UNROLL
+    for (uint32 line = first + thread_index(); line < end; line += BLOCK)
+        prefetch_input(weights + line * LINE_BYTES);
 }
 
 /* What differs between the two products. */

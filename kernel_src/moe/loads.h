@@ -106,7 +106,7 @@ template <typename SHAPE> struct packed_strips {
 };
 
 template <typename SHAPE> struct tile_loader {
-    typedef typename SHAPE::template shared_lines<OPERAND_TYPE, TILE_M> shared_rows;
+    typedef typename SHAPE::template shared_lines<OPERAND_TYPE, SHAPE::M> shared_rows;
     typedef typename conditional<
         PACKED_WEIGHT, packed_strips<SHAPE>,
         typename SHAPE::template shared_lines<WEIGHT_OPERAND_TYPE, SHAPE::N>>::type shared_weights;

@@ -1,4 +1,4 @@
-/* The kernels around the expert layer's two products, for both families. */
+/* The kernels around the expert layer's two products, in `moe` and `moe_hopper`. */
 #pragma once
 
 #include "moe/quantize.h"

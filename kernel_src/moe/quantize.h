@@ -2,8 +2,7 @@
  *
  * A few lanes share each segment: a row, or 128 or 32 values of it. They find its largest magnitude
  * m, and then round each value times LARGEST / m to nearest even. An mx scale is m / LARGEST
- * rounded up to a power of two. No conversion instruction is used, so every chip gives the same
- * bits. */
+ * rounded up to a power of two. Every chip gives the same bits. */
 #pragma once
 
 #include "moe/layer.h"
@@ -54,21 +53,72 @@ DEVICE packet<16> read_values(const char *row, int first, int end)
     return bits;
 }
 
-DEVICE void write_quantized(char *row, int first, packet<16> bits, float factor, float scale)
+/* Magnitudes compare as their bits do, and so a NaN wins. */
+DEVICE uint32 largest_magnitude(packet<16> bits, uint32 most)
 {
-    value_vector values = value_vector::widened(bits);
-    packet<CODE_BITS> codes = {};
     UNROLL
-    for (int i = 0; i < MOE_VECTOR; i++) {
-        const rounded_value rounded = round_to_type(values.of[i] * factor);
-        codes.word[i * CODE_BITS / 32] |= rounded.code << i * CODE_BITS % 32;
-        values.of[i] = rounded.value * scale;
-    }
-    if (PACKED_WEIGHT)
-        global_write(row + 2 * first, values.narrowed());
-    else
-        global_write(row + first / MOE_VECTOR * CODE_BITS, codes);
+    for (int i = 0; i < MOE_VECTOR; i++)
+        most = MAX(most, bits.word[i / 2] >> i % 2 * 16 & 0x7FFF);
+    return most;
 }
+
+DEVICE uint32 largest_in_team(uint32 most, int team)
+{
+    for (int distance = 1; distance < team; distance *= 2) {
+        const uint32 other = shuffle_xor(most, distance);
+        most = MAX(most, other);
+    }
+    return most;
+}
+
+/* Quantizes the values of a segment, from the bits of its largest magnitude. */
+struct quantizer {
+    uint32 exponent; /* of an mx scale */
+    float scale, factor;
+
+    MEMBER explicit quantizer(uint32 most)
+    {
+        const float largest = widen(most) < LEAST_MAGNITUDE ? LEAST_MAGNITUDE : widen(most);
+        exponent = MIN((float_bits(largest / LARGEST) + 0x7FFFFF) >> 23, 255);
+        scale = MX_SEGMENTS ? bits_float(exponent << 23) : largest / LARGEST;
+        factor = MX_SEGMENTS ? bits_float((254 - exponent) << 23) : LARGEST / largest;
+    }
+
+    MEMBER packet<CODE_BITS> codes(packet<16> bits) const
+    {
+        const value_vector values = value_vector::widened(bits);
+        packet<CODE_BITS> out = {};
+        UNROLL
+        for (int i = 0; i < MOE_VECTOR; i += 2) {
+            const float low = values.of[i] * factor, high = values.of[i + 1] * factor;
+#if CONVERTS_TO_FP8
+            const uint32 pair = pack_fp8(low, high);
+#else
+            const uint32 pair = round_to_type(low).code | round_to_type(high).code << CODE_BITS;
+#endif
+            out.word[i * CODE_BITS / 32] |= pair << i * CODE_BITS % 32;
+        }
+        return out;
+    }
+
+    /* What the codes stand for, in 16 bits again. */
+    MEMBER packet<16> rounded(packet<16> bits) const
+    {
+        value_vector values = value_vector::widened(bits);
+        UNROLL
+        for (int i = 0; i < MOE_VECTOR; i++)
+            values.of[i] = round_to_type(values.of[i] * factor).value * scale;
+        return values.narrowed();
+    }
+
+    MEMBER void write(char *row, int first, packet<16> bits) const
+    {
+        if (PACKED_WEIGHT)
+            global_write(row + 2 * first, rounded(bits));
+        else
+            global_write(row + first / MOE_VECTOR * CODE_BITS, codes(bits));
+    }
+};
 
 /* The vectors that a lane has in flight. */
 struct lane_vectors {
@@ -82,12 +132,11 @@ struct lane_vectors {
             bits[i] = read_values(row, first + i * stride, end);
     }
 
-    /* Magnitudes compare as their bits do, and so a NaN wins. */
     MEMBER uint32 largest(uint32 most) const
     {
         UNROLL
-        for (int i = 0; i < COUNT * MOE_VECTOR; i++)
-            most = MAX(most, bits[i / MOE_VECTOR].word[i % MOE_VECTOR / 2] >> i % 2 * 16 & 0x7FFF);
+        for (int i = 0; i < COUNT; i++)
+            most = largest_magnitude(bits[i], most);
         return most;
     }
 };
@@ -115,18 +164,11 @@ DEVICE void quantize_segments(const moe_quantization &job, int block)
         vectors.read(from, at, stride, end);
         most = vectors.largest(most);
     }
-    for (int distance = 1; distance < team; distance *= 2) {
-        const uint32 other = shuffle_xor(most, distance);
-        most = MAX(most, other);
-    }
-    const float largest = widen(most) < LEAST_MAGNITUDE ? LEAST_MAGNITUDE : widen(most);
-    const uint32 exponent = MIN((float_bits(largest / LARGEST) + 0x7FFFFF) >> 23, 255);
-    const float scale = MX_SEGMENTS ? bits_float(exponent << 23) : largest / LARGEST;
-    const float factor = MX_SEGMENTS ? bits_float((254 - exponent) << 23) : LARGEST / largest;
+    const quantizer rule(largest_in_team(most, team));
     if (member == 0 && end > 0 && SCALE == SCALE_MX)
-        global_write<1>(job.scales + segment, {{exponent}});
+        global_write<1>(job.scales + segment, {{rule.exponent}});
     else if (member == 0 && end > 0 && !PACKED_WEIGHT)
-        global_write<4>(job.scales + 4 * (int64)segment, {{float_bits(scale)}});
+        global_write<4>(job.scales + 4 * (int64)segment, {{float_bits(rule.scale)}});
 
     NO_UNROLL
     for (int at = first; at < end; at += vectors.COUNT * stride) {
@@ -135,7 +177,6 @@ DEVICE void quantize_segments(const moe_quantization &job, int block)
         UNROLL
         for (int i = 0; i < vectors.COUNT; i++)
             if (at + i * stride < end)
-                write_quantized(job.to + (int64)row * job.to_pitch, at + i * stride,
-                                vectors.bits[i], factor, scale);
+                rule.write(job.to + (int64)row * job.to_pitch, at + i * stride, vectors.bits[i]);
     }
 }

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "moe/layer.h"
+#include "moe/sort.h"
 #include "tile/shared.h"
 
 typedef matrix_instruction<OPERAND_TYPE, 16> mma;
@@ -15,19 +15,26 @@ typedef matrix_instruction<OPERAND_TYPE, 16> mma;
 constexpr int LIST_BYTES = 1024;
 
 template <bool IS_UP, int LINES, int DEPTH, int WAVES_DOWN, int WAVES_ACROSS, int WAVES_DEEP,
-          int STEPS_IN_FLIGHT>
+          int STEPS_IN_FLIGHT, int ROWS = TILE_M>
 struct product_shape : layer_product<IS_UP> {
     typedef layer_product<IS_UP> layer;
-    static constexpr int N = LINES, K = DEPTH, COLUMNS = N / layer::HALVES, RING = STEPS_IN_FLIGHT;
+    static constexpr int M = ROWS, N = LINES, K = DEPTH;
+    static constexpr int COLUMNS = N / layer::HALVES, RING = STEPS_IN_FLIGHT;
     static constexpr int M_WAVES = WAVES_DOWN, N_WAVES = WAVES_ACROSS, K_WAVES = WAVES_DEEP;
     static constexpr int BLOCK = M_WAVES * N_WAVES * K_WAVES * WAVE_LANES;
-    static constexpr int WAVE_M = TILE_M / M_WAVES, WAVE_N = N / N_WAVES;
+    static constexpr int WAVE_M = M / M_WAVES, WAVE_N = N / N_WAVES;
     static constexpr int WAVE_SLICES =
         K * VALUE_BITS<OPERAND_TYPE> / 8 / K_WAVES / mma::SLICE_BYTES;
 
+    /* An expert's last tile is often nearly empty, so a tall shape has a second form for it. */
+    static constexpr int FEWEST_ROWS = M_WAVES * mma::M;
+    typedef product_shape<IS_UP, N, K, M_WAVES, N_WAVES, K_WAVES, RING,
+                          M >= 4 * FEWEST_ROWS ? FEWEST_ROWS : M>
+        short_shape;
+
     typedef accumulator_tile<OPERAND_TYPE, WAVE_M, WAVE_N> wave_sums;
-    template <element_type TYPE, int ROWS>
-    using shared_lines = shared_tile<TYPE, ROWS, TYPE == TYPE_FP4 ? K / 2 : K>;
+    template <element_type TYPE, int COUNT>
+    using shared_lines = shared_tile<TYPE, COUNT, TYPE == TYPE_FP4 ? K / 2 : K>;
 
     /* The row of the expert's weights that a line of a tile holds, or -1 past the last. */
     DEVICE int row_of_line(const moe_product &product, int column_tile, uint32 line)
@@ -102,7 +109,7 @@ DEVICE expert_tile list_unsorted(const moe_routing &routing, int choice, int col
         if (row < TILE_M)
             shared_write<4>(list + 4 * row, {{(uint32)other}});
     }
-    return {expert, choice, 1, column_tile};
+    return {expert, choice, TILE_M, column_tile};
 }
 
 /* Finds the block's tile, and lists its choices. The block has no work if `rows` is not positive.

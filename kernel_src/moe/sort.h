@@ -19,7 +19,7 @@ struct thread_matches {
 
 DEVICE thread_matches count_matches(const moe_routing &routing, int expert)
 {
-    constexpr int IN_FLIGHT = 8;
+    constexpr int IN_FLIGHT = 16;
     thread_matches found = {};
     NO_UNROLL
     for (int round = 0; round * MOE_PASS_THREADS < routing.choices; round += IN_FLIGHT) {
@@ -73,6 +73,30 @@ DEVICE void write_slots(const moe_routing &routing, int expert, int lower, int o
     }
 }
 
+/* With over 32 rounds a bit stands for several, whose ids are read again. */
+DEVICE void write_order(const moe_routing &routing, int expert, uint32 rounds, int64 place)
+{
+    constexpr int IN_FLIGHT = 4, STRIDE = 32 * MOE_PASS_THREADS;
+    const bool exact = routing.choices <= STRIDE;
+    for (; rounds; rounds &= rounds - 1) {
+        const int round = (float_bits((float)(rounds & -rounds)) >> 23) - 127;
+        NO_UNROLL
+        for (int first = round * MOE_PASS_THREADS + thread_index(); first < routing.choices;
+             first += IN_FLIGHT * STRIDE) {
+            int ids[IN_FLIGHT];
+            UNROLL
+            for (int i = 0; i < IN_FLIGHT; i++)
+                ids[i] = !exact && first + i * STRIDE < routing.choices
+                             ? read_int(routing.ids, first + i * STRIDE)
+                             : -1;
+            UNROLL
+            for (int i = 0; i < IN_FLIGHT; i++)
+                if (exact ? i == 0 : local_expert(routing, ids[i]) == expert)
+                    global_write<4>(routing.order + 4 * place++, {{(uint32)(first + i * STRIDE)}});
+        }
+    }
+}
+
 DEVICE void sort_expert(const moe_routing &routing, int expert, uint32 shared)
 {
     const thread_matches found = count_matches(routing, expert);
@@ -92,16 +116,29 @@ DEVICE void sort_expert(const moe_routing &routing, int expert, uint32 shared)
     write_slots(routing, expert, lower, own);
     if (expert == 0 && thread_index() < 2)
         global_write<4>(routing.counters + thread_index(), {{0}});
+    write_order(routing, expert, found.rounds, lower + place);
+}
 
-    /* With over 32 rounds a bit stands for several, whose ids are read again. */
-    const bool exact = routing.choices <= 32 * MOE_PASS_THREADS;
-    uint32 rounds = found.rounds;
-    while (rounds) {
-        const int round = (float_bits((float)(rounds & -rounds)) >> 23) - 127;
-        rounds &= rounds - 1;
-        for (int choice = round * MOE_PASS_THREADS + thread_index(); choice < routing.choices;
-             choice += 32 * MOE_PASS_THREADS)
-            if (exact || expert_of(routing, choice) == expert)
-                global_write<4>(routing.order + 4 * (int64)(lower + place++), {{(uint32)choice}});
-    }
+/* A tile of one product: some rows of one expert, by one tile of columns. */
+struct expert_tile {
+    int expert;
+    int first, rows; /* in the sorted order; as in moe_slot, `rows` may be 0 or -1 */
+    int column_tile;
+};
+
+/* Tile number `index`, where each slot has `across` of them. Within a group the rows change
+ * fastest, so that blocks which run together read the same weights. EVENLY gives the tiles of a
+ * group about as many rows each, so that they also keep pace. */
+template <bool EVENLY = false>
+DEVICE expert_tile sorted_tile(const moe_routing &routing, uint32 index, uint32 across)
+{
+    const auto slot = __builtin_bit_cast(
+        moe_slot, global_read<16>(routing.slots + (int64)(index / across) * sizeof(moe_slot)));
+    if (slot.rows <= 0)
+        return {0, 0, slot.rows, 0};
+    const uint32 tiles = DIVIDE_UP(slot.rows, TILE_M), place = slot.index * across + index % across;
+    const int each = EVENLY ? DIVIDE_UP(slot.rows, 16 * tiles) * 16 : TILE_M,
+              skipped = place % tiles * each;
+    return {slot.expert, slot.first + skipped, MIN(slot.rows - skipped, each),
+            (int)(place / tiles)};
 }

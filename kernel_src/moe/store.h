@@ -14,7 +14,7 @@ template <typename SHAPE> struct tile_storer {
 
     /* After the list: a scale and a routing weight for each row, a scale and a bias for each line,
      * and then the sums. */
-    static constexpr int ROWS_OFFSET = LIST_BYTES, LINES_OFFSET = ROWS_OFFSET + 8 * TILE_M;
+    static constexpr int ROWS_OFFSET = LIST_BYTES, LINES_OFFSET = ROWS_OFFSET + 8 * SHAPE::M;
     static constexpr int SUMS_OFFSET = LINES_OFFSET + 8 * SHAPE::N;
     static constexpr int END = SUMS_OFFSET + SHAPE::K_WAVES * STAGED_ROWS * PITCH;
 
@@ -25,7 +25,7 @@ template <typename SHAPE> struct tile_storer {
     MEMBER tile_storer(const moe_product_arguments &job, const expert_tile &tile, uint32 list)
     {
         const moe_product &product = job.product;
-        const int choice = thread_index() < TILE_M ? listed_choice(list, thread_index()) : -1;
+        const int choice = thread_index() < SHAPE::M ? listed_choice(list, thread_index()) : -1;
         if (choice >= 0 && SCALED_SUMS)
             row_scale = read_float(product.input_scales, SHAPE::input_row(job.routing, choice));
         if (choice >= 0 && SHAPE::WEIGHTED)
@@ -44,7 +44,7 @@ template <typename SHAPE> struct tile_storer {
 
     MEMBER void share_factors(uint32 list) const
     {
-        if (thread_index() < TILE_M)
+        if (thread_index() < SHAPE::M)
             shared_write<8>(list + ROWS_OFFSET + 8 * thread_index(),
                             {{float_bits(row_scale), float_bits(routing_weight)}});
         UNROLL

@@ -26,12 +26,6 @@ bool moe_loads_directly(const struct instance *instance, const struct architectu
            !(reads_scales && architecture->vendor == VENDOR_AMD);
 }
 
-/* Hopper's mma.sync turns fp8 into fp16 first. */
-static bool widens_fp8(const struct instance *instance, const struct architecture *architecture)
-{
-    return architecture->hopper && moe_operand_type(&instance->signature) == CKTUNE_FP8;
-}
-
 static int count_registers(const struct instance *instance, const struct architecture *architecture,
                            const struct moe_block *block)
 {
@@ -41,7 +35,7 @@ static int count_registers(const struct instance *instance, const struct archite
     int operand_bytes = (rows + lines) * instruction_for(instance, architecture)->slice_bytes +
                         is_packed(instance) * block->weight_bytes / block->n_waves / block->k_waves;
     operand_bytes *=
-        widens_fp8(instance, architecture) ? 6 : 1; /* with the sums of each instruction */
+        moe_widens_fp8(instance, architecture) ? 6 : 1; /* with the sums of each instruction */
     int chunks = (int)divide_up(block->stage_bytes, 16L * block->threads);
     return (sums + (operand_bytes / 4 << architecture->doubled_operands)) /
                architecture->wave_lanes +
@@ -176,19 +170,17 @@ static void source(const struct instance *instance, const struct architecture *a
 {
     for (enum moe_half half = MOE_UP; half < MOE_PRODUCTS; half++) {
         struct moe_block block = moe_block_of(instance, architecture, half);
-        text_define(text, half == MOE_UP ? "UP_SHARED_BYTES" : "DOWN_SHARED_BYTES",
-                    block.shared_bytes);
-        text_define(
-            text, half == MOE_UP ? "UP_BLOCKS_PER_UNIT" : "DOWN_BLOCKS_PER_UNIT",
+        moe_define_block(
+            half, block.shared_bytes,
             (int)smaller(
                 resident(&block, architecture),
-                larger((widens_fp8(instance, architecture) ? 256 : 512) / block.threads, 1)));
+                larger((moe_widens_fp8(instance, architecture) ? 256 : 512) / block.threads, 1)),
+            text);
     }
     text_define(text, "THREADS", MOE_PASS_THREADS);
     text_define(text, "DIRECT_LOADS", moe_loads_directly(instance, architecture));
-    text_define(text, "WIDENS_FP8", widens_fp8(instance, architecture));
     text_define(text, "COUNTS_GROUPS", architecture->vendor == VENDOR_NVIDIA);
-    text_add(text, "#include \"%s\"\n#include \"moe/kernel.h\"\n", architecture->header);
+    moe_source(instance, architecture, "moe/kernel.h", text);
 }
 
 static const char *rejection(const struct instance *instance, const struct query *query)
@@ -260,14 +252,8 @@ static cktune_status launch_product(const struct call *call, enum moe_half half,
                                     struct moe_product_arguments *job)
 {
     struct moe_block block = moe_block_of(call->instance, call->query.target->architecture, half);
-    if (half == MOE_UP && !job->routing.sorted) {
-        int64_t expert_bytes = moe_matrix(call->query.problem, MOE_DOWN).bytes;
-        job->product.next_weights = call->buffers->moe.w2;
-        job->product.next_expert_bytes = expert_bytes;
-        job->product.first_prefetching =
-            job->routing.choices -
-            (int)(((int64_t)call->instance->value[MOE_PREFETCH] << 20) / expert_bytes);
-    }
+    if (half == MOE_UP && !job->routing.sorted)
+        moe_prefetch_next_weights(call, call->instance->value[MOE_PREFETCH], &job->product);
     struct grid grid = {(int64_t)job->routing.slot_count * job->product.column_tiles, block.threads,
                         block.shared_bytes};
     return call_entry(call, MOE_ENTRY_UP + (int)half, grid, job, sizeof *job);

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { ROWS, STAGE_COUNT, PREFETCH };
+enum { ROWS, STAGE_COUNT };
 enum { BLOCK_THREADS = 384, LINES = 256, STEP_BYTES = 128 };
 
 /* As many as the registers hold. */
@@ -50,7 +50,7 @@ static int shared_bytes(const struct instance *instance)
     int rows = tile_rows(instance), stages = instance->value[STAGE_COUNT];
     int scale_bytes =
         instance->signature.scale == SCALE_BLOCK && !is_packed(instance) ? 4 * rows + 16 : 0;
-    return stages * (stage_bytes(instance) + scale_bytes + 16) + 8 * 512 + 2 * (16 * rows + 32);
+    return stages * (stage_bytes(instance) + scale_bytes + 16) + 8 * 512 + 2 * (16 * rows + 40);
 }
 
 static int most_rows(const struct instance *instance)
@@ -115,7 +115,7 @@ static void source(const struct instance *instance, const struct architecture *a
     text_define(text, "ALIGNED", true);
     text_define(text, "THREADS", BLOCK_THREADS);
     text_define(text, "SHARED_BYTES", shared_bytes(instance));
-    text_add(text, "#include \"%s\"\n#include \"moe/hopper_kernel.h\"\n", architecture->header);
+    moe_source(instance, architecture, "moe/hopper_kernel.h", text);
 }
 
 static struct moe_tiling tiling_of(const struct instance *instance)
@@ -192,15 +192,21 @@ static struct tensor_view weight_view(const struct call *call, enum moe_half hal
         .box = {STEP_BYTES / bytes, LINES / halves, halves, 1}};
 }
 
-/* Claiming work takes a few trips to memory, so a block claims several tiles if they are shallow
- * and there are plenty. */
-static int span_for(const struct call *call, const struct moe_product_arguments *job)
+static bool keeps_rows(const struct instance *instance, enum moe_half half, int64_t depth)
 {
-    enum { LEAST_STEPS = 16, LEAST_TURNS = 8 };
+    return half == MOE_DOWN &&
+           depth <= (int64_t)instance->value[STAGE_COUNT] * step_values(instance);
+}
+
+/* Claiming work takes a few trips to memory, so a block claims several tiles if they are shallow
+ * and there are plenty. It claims more where they share the rows that it keeps. */
+static int span_for(const struct call *call, const struct moe_product_arguments *job, bool keeps)
+{
+    enum { LEAST_TURNS = 8 };
+    int64_t least_steps = keeps ? 16 : 8;
     int64_t across = job->product.column_tiles, tiles = job->routing.slot_count * across;
-    int64_t span =
-        smaller(divide_up((int64_t)LEAST_STEPS * step_values(call->instance), job->product.depth),
-                larger(tiles / call->query.target->compute_units / LEAST_TURNS, 1));
+    int64_t span = smaller(divide_up(least_steps * step_values(call->instance), job->product.depth),
+                           larger(tiles / call->query.target->compute_units / LEAST_TURNS, 1));
     return (int)divide_up(across, divide_up(across, span));
 }
 
@@ -209,11 +215,12 @@ static cktune_status launch_product(const struct call *call, enum moe_half half,
 {
     struct device *device = call->kernel->device;
     struct tensor_view view = weight_view(call, half, &job->product);
+    bool keeps = keeps_rows(call->instance, half, job->product.depth);
     struct hopper_moe_arguments arguments = {.routing = job->routing,
                                              job->product,
-                                             span_for(call, job),
+                                             span_for(call, job, keeps),
                                              device->target.compute_units,
-                                             call->instance->value[PREFETCH] && half == MOE_UP};
+                                             keeps};
     if (!is_packed(call->instance))
         TRY(device->calls->encode_tensor_map(device, &view, arguments.weight_map));
     return call_entry(call, MOE_ENTRY_UP + (int)half,
@@ -246,19 +253,10 @@ static VALUE_LISTER(list_stages)
     add_value(out, instance.value[STAGE_COUNT]);
 }
 
-/* The rows of a small x stay in L2 by themselves. */
-static VALUE_LISTER(list_prefetches)
-{
-    bool large = 8 * query->problem->m * query->problem->k > query->target->architecture->l2_bytes;
-    add_value(out, false);
-    add_value(out, large);
-}
-
 static const struct parameter parameters[] = {
     {"rows", ROWS, COUNT(16, MOST_ROWS), .list_values = list_rows, "TILE_M", 128,
      .always_printed = true},
     {"stages", STAGE_COUNT, COUNT(3, 6), .list_values = list_stages, "STAGES", 4},
-    {"prefetch", PREFETCH, COUNT(0, 1), .list_values = list_prefetches, .at_launch = true},
     {0},
 };
 

@@ -2,8 +2,9 @@
  *
  *     sort, and quantize x -> up -> quantize the intermediate -> down -> sum
  *
- * A step with nothing to do is left out. Each step reads what the last one left in the workspace,
- * and every grid follows from the sizes alone, so the host never waits for the routing. */
+ * A step with nothing to do is left out, and a fused instance has only the two products. Each step
+ * reads what the last one left in the workspace, and every grid follows from the sizes alone, so
+ * the host never waits for the routing. */
 #include "src/families/moe_layer.h"
 
 #include <math.h>
@@ -196,9 +197,12 @@ cktune_status moe_launch(const struct call *call, const struct moe_tiling *tilin
     struct moe_product_arguments job = {routing_of(call, tiling, &workspace)};
     for (enum moe_half half = MOE_UP; half < MOE_PRODUCTS; half++) {
         job.product = product_of_half(call, tiling, &workspace, half);
-        TRY(prepare(call, &workspace, half, &job));
+        if (!tiling->fused)
+            TRY(prepare(call, &workspace, half, &job));
         TRY(launch_product(call, half, &job));
     }
+    if (tiling->fused)
+        return CKTUNE_OK;
     int64_t row_blocks = divide_up(problem->k, (int64_t)MOE_SUM_THREADS * MOE_VECTOR);
     struct moe_sum_arguments sum = {
         job.routing,         job.product.output,       buffers->pointers.d,
@@ -206,6 +210,31 @@ cktune_status moe_launch(const struct call *call, const struct moe_tiling *tilin
         buffers->alpha};
     return call_entry(call, MOE_ENTRY_SUM, (struct grid){problem->m * row_blocks, MOE_SUM_THREADS},
                       &sum, sizeof sum);
+}
+
+void moe_prefetch_next_weights(const struct call *call, int64_t mib, struct moe_product *up)
+{
+    const cktune_problem *problem = call->query.problem;
+    up->next_weights = call->buffers->moe.w2;
+    up->next_expert_bytes = moe_matrix(problem, MOE_DOWN).bytes;
+    up->first_prefetching = (int)(moe_choices(problem) - (mib << 20) / up->next_expert_bytes);
+}
+
+void moe_define_block(enum moe_half half, int shared_bytes, int blocks_per_unit, struct text *text)
+{
+    text_define(text, half == MOE_UP ? "UP_SHARED_BYTES" : "DOWN_SHARED_BYTES", shared_bytes);
+    text_define(text, half == MOE_UP ? "UP_BLOCKS_PER_UNIT" : "DOWN_BLOCKS_PER_UNIT",
+                blocks_per_unit);
+}
+
+void moe_source(const struct instance *instance, const struct architecture *architecture,
+                const char *header, struct text *text)
+{
+    text_define(text, "WIDENS_FP8", moe_widens_fp8(instance, architecture));
+    text_define(text, "CONVERTS_TO_FP8",
+                architecture->vendor == VENDOR_NVIDIA &&
+                    moe_operand_type(&instance->signature) == CKTUNE_FP8);
+    text_add(text, "#include \"%s\"\n#include \"%s\"\n", architecture->header, header);
 }
 
 void moe_traits(const struct instance *instance, cktune_traits *out)

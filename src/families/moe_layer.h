@@ -1,4 +1,4 @@
-/* What the two families of the expert layer share: the workspace, the kernels around the two
+/* What the families of the expert layer share: the workspace, the kernels around the two
  * products, and the frame of the cost model. Each family launches its own products. */
 #pragma once
 
@@ -6,7 +6,7 @@
 #include "src/instance/family.h"
 #include "src/operations/moe/moe.h"
 
-/* Both families have these entry points. That of a product is MOE_ENTRY_UP + its enum moe_half. */
+/* These are the entry points. That of a product is MOE_ENTRY_UP + its enum moe_half. */
 enum { MOE_ENTRY_UP, MOE_ENTRY_DOWN, MOE_ENTRY_PREPARE, MOE_ENTRY_SUM };
 extern const char *const moe_entry_points[];
 
@@ -15,6 +15,13 @@ static inline int32_t moe_operand_type(const struct signature *signature)
 {
     bool narrow = signature->own[OWN_QUANTIZE] && signature->packing != CKTUNE_PACKED_V1;
     return narrow ? signature->own[OWN_QUANTIZE] : signature->type;
+}
+
+/* Hopper's mma.sync turns fp8 into fp16 first. */
+static inline bool moe_widens_fp8(const struct instance *instance,
+                                  const struct architecture *architecture)
+{
+    return architecture->hopper && moe_operand_type(&instance->signature) == CKTUNE_FP8;
 }
 
 static inline bool moe_is_gated(const struct signature *signature, enum moe_half half)
@@ -30,6 +37,7 @@ struct moe_tiling {
     int rows;
     int columns[MOE_PRODUCTS]; /* of the output */
     bool sorted;
+    bool fused; /* the products quantize and sum by themselves */
 };
 
 /* NULL if the layer can be cut up in this way, else the reason. */
@@ -44,7 +52,17 @@ typedef cktune_status moe_product_launcher(const struct call *call, enum moe_hal
 cktune_status moe_launch(const struct call *call, const struct moe_tiling *tiling,
                          moe_product_launcher *launch_product);
 
-/* The traits that both families give alike. */
+/* Has the last choices of an unsorted first product prefetch up to so many MiB of w2. */
+void moe_prefetch_next_weights(const struct call *call, int64_t mib, struct moe_product *up);
+
+/* Adds the macros for one product's shared memory and launch bounds. */
+void moe_define_block(enum moe_half half, int shared_bytes, int blocks_per_unit, struct text *text);
+
+/* Ends an instance's source, with the header that has the family's kernels. */
+void moe_source(const struct instance *instance, const struct architecture *architecture,
+                const char *header, struct text *text);
+
+/* The traits that all the families give alike. */
 void moe_traits(const struct instance *instance, cktune_traits *out);
 
 /* ---- The cost model, for routing at random ---- */

@@ -7,7 +7,7 @@ extern const struct family depthwise_rows_family, depthwise_matrix_family;
 extern const struct family vendor_family, custom_family;
 extern const struct family weight_only_family, weight_only_hopper_family;
 extern const struct family portable_attention_family, hopper_attention_family;
-extern const struct family moe_family, moe_hopper_family;
+extern const struct family moe_family, moe_hopper_family, moe_few_rows_family;
 
 const struct family *const families[] = {
     &portable_family,
@@ -23,6 +23,7 @@ const struct family *const families[] = {
     &hopper_attention_family,
     &moe_family,
     &moe_hopper_family,
+    &moe_few_rows_family,
     &custom_family,
     NULL,
 };

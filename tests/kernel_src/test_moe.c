@@ -24,12 +24,45 @@ static void each_chip_takes_a_layer_with_many_options(void **state)
                    "tokens=3 hidden=160 intermediate=96 experts=4 top_k=3"},
         {"sm_90", .settings = "family=moe_hopper rows=64",
          .key = FP8_BLOCKS "tokens=70 hidden=272 intermediate=64 experts=3 top_k=2"},
-        {"sm_90", .settings = "family=moe_hopper rows=32 prefetch=1",
+        {"sm_90", .settings = "family=moe_hopper rows=32",
          .key = BF16 "b_dtype=fp4 scale=mx packing=packed_v1 epilogue=bias activation=swiglu "
                      "gate=interleaved tokens=64 hidden=672 intermediate=32 experts=3 top_k=2"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_verifies(&cases[i]);
+}
+
+static void a_few_tokens_take_two_launches_with_any_option(void **state)
+{
+    (void)state;
+    static const struct emulation cases[] = {
+        /* Rows of more than one batch of loads, and a wave with no choice. */
+        {"sm_90", .settings = "family=moe_few_rows waves=1 down_waves=4x1 stages=4",
+         .key = BF16 "b_dtype=fp8 quantize=fp8 scale=row epilogue=bias tokens=2 hidden=1168 "
+                     "intermediate=48 experts=12 top_k=3"},
+        {"gfx950", .settings = "family=moe_few_rows down_waves=3x2",
+         .key = FP8_BLOCKS "tokens=2 hidden=272 intermediate=144 experts=12 top_k=3"},
+        {"gfx1100", .settings = "family=moe_few_rows",
+         .key = "op=moe dtype=fp16 b_dtype=int4 scale=group32 zero_points=1 packing=packed_v1 "
+                "epilogue=bias activation=gelu gate=interleaved weight_on_input=1 tokens=3 "
+                "hidden=160 intermediate=96 experts=9 top_k=2 global_experts=14"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_verifies(&cases[i]);
+}
+
+/* One compute unit makes claims of several tiles. Two claims' rows fit in the ring, or only one's.
+ */
+static void a_shallow_product_keeps_its_rows(void **state)
+{
+    (void)state;
+    static const char *const keys[] = {
+        FP8_BLOCKS "tokens=110 hidden=784 intermediate=192 experts=4 top_k=2",
+        FP8_BLOCKS "tokens=110 hidden=784 intermediate=320 experts=4 top_k=2",
+    };
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        assert_verifies(&(struct emulation){"sm_90", .key = keys[i], .compute_units = 1,
+                                            .settings = "family=moe_hopper rows=64 stages=4"});
 }
 
 static void the_reference_for_a_gpu_agrees(void **state)
@@ -100,6 +133,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_chip_takes_a_layer_with_many_options),
+        cmocka_unit_test(a_few_tokens_take_two_launches_with_any_option),
+        cmocka_unit_test(a_shallow_product_keeps_its_rows),
         cmocka_unit_test(the_reference_for_a_gpu_agrees),
         cmocka_unit_test(any_count_of_tokens_and_experts_is_right),
         cmocka_unit_test(each_planted_fault_is_caught),

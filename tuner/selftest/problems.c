@@ -55,6 +55,7 @@ static const struct selftest_problem {
     {USE_VERIFY, MOE, "moe,bf16,fp8,fp8,block,200,1024,256,16,2"},
     {USE_VERIFY, MOE, "moe,bf16,fp4,fp4,mx,40,1024,256,16,2"},
     {USE_VERIFY, MOE, "moe,fp16,int4,,group32,3,1024,256,16,4"},
+    {USE_VERIFY, MOE, "moe,bf16,fp8,fp8,block,1,1024,256,32,4"},
     {USE_TUNE, MOE, "moe,bf16,,,,16,2048,768,32,8"},
     {USE_TUNE, ATTENTION, "attention,bf16,bf16,1,32,8,2048,2048,128,causal,0"},
     {USE_TUNE, GEMM, "gemm,bf16,rcr,,,,1,8192,8192"},

@@ -9,7 +9,8 @@ static void the_long_form_covers_each_family_type_pipeline_and_reduction(void **
     static const char *const cases[][2] = {
         {"gfx950", "family={portable,depthwise,few_rows} dtype={fp32,fp16,bf16,fp8,bf8,int8,fp4} "
                    "pipeline=v{1..6} scheduler=interwave dtype=fp4.*pipeline=v6 "
-                   "family={depthwise_rows,depthwise_matrix,weight_only,portable_attention,moe}"},
+                   "family={depthwise_rows,depthwise_matrix,weight_only,portable_attention,moe} "
+                   "family=moe_few_rows"},
         {"gfx1100", "dtype={fp32,fp16,bf16,int8} pipeline=v{1,2,3}"},
         {"sm_90", "family={portable,hopper,depthwise,few_rows} reduction=cluster"},
     };

@@ -126,6 +126,29 @@ DEVICE uint32 pack_bf16(float low, float high)
     return __builtin_bit_cast(uint32, pair);
 }
 
+DEVICE uint32 pack_fp8(float low, float high)
+{
+    const auto code = [](float value) -> uint32 {
+        if (value != value)
+            return 0x7F;
+        const float magnitude = MIN(__builtin_fabsf(value), 448);
+        const int exponent = MAX((int)(float_bits(magnitude) >> 23) - 127, -6);
+        const int eighths = __builtin_rintf(magnitude * bits_float((127 + 3 - exponent) << 23));
+        return float_bits(value) >> 31 << 7 | 8 * (exponent + 6) + eighths;
+    };
+    return code(low) | code(high) << 8;
+}
+
+DEVICE uint32 widen_fp8(uint32 word, int half)
+{
+    const auto value = [](uint32 code) {
+        const auto small =
+            __builtin_bit_cast(_Float16, (uint16)(code >> 7 << 15 | (code & 127) << 7));
+        return (code & 127) == 127 ? __builtin_nanf("") : 256.0f * small;
+    };
+    return pack_fp16(value(word >> 16 * half & 255), value(word >> 16 * half >> 8 & 255));
+}
+
 DEVICE float unpack_fp16(uint32 bits)
 {
     return __builtin_bit_cast(_Float16, (uint16)bits);
