@@ -106,7 +106,7 @@ static VALUE_LISTER(list_evictions)
 }
 
 /* Where a compute unit has one block, with one band for each consumer. A short kernel leaves half
- * the registers to the next one, and so has two consumers unless they are small. */
+ * the registers to the next one, and so has two consumers, or four if they are small. */
 static VALUE_LISTER(list_k_consumers)
 {
     enum { MOST_ROWS = 64, SMALL_ROWS = 16 };
@@ -117,9 +117,11 @@ static VALUE_LISTER(list_k_consumers)
         unit_blocks(partial, query) > 1)
         return;
     bool small = partial->value[SYNC_MULTIPLY] && tile_m(partial) <= SMALL_ROWS;
-    int most = small || streams_for_long(partial, query) ? MOST_CONSUMERS : 2;
+    bool is_long = streams_for_long(partial, query);
+    int most = small || is_long ? MOST_CONSUMERS : 2;
     for (int turns = 2; turns <= smaller(most / consumers, block_steps(partial, query)); turns++)
-        add_value(out, turns);
+        if (is_long || turns != 3)
+            add_value(out, turns);
 }
 
 /* The stages that fit if a compute unit holds so many blocks. */
