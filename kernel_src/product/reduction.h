@@ -65,14 +65,20 @@ DEVICE void store_result(const kernel_arguments &arguments, const work_item &ite
         store_part(arguments.product.schedule, item, row, column, sums);
 }
 
+/* Where vector `index` of a tile starts in the product. */
+DEVICE coordinates vector_position(const work_item &item, int index)
+{
+    const int outer = index * VECTOR_D / WORKER_INNER, inner = index * VECTOR_D % WORKER_INNER;
+    return {item.origin.row + (D_ROW_MAJOR ? outer : inner),
+            item.origin.column + (D_ROW_MAJOR ? inner : outer)};
+}
+
 /* Adds up vector `index` of a tile, and stores it to D. The parts are read in batches, so that
  * their loads overlap. */
 DEVICE void reduce_vector(const kernel_arguments &arguments, const work_item &item, int index)
 {
     constexpr int BATCH = 8;
-    const int outer = index * VECTOR_D / WORKER_INNER, inner = index * VECTOR_D % WORKER_INNER;
-    const int row = item.origin.row + (D_ROW_MAJOR ? outer : inner);
-    const int column = item.origin.column + (D_ROW_MAJOR ? inner : outer);
+    const int row = vector_position(item, index).row, column = vector_position(item, index).column;
     if (!is_inside(item.gemm, row, column))
         return;
 
@@ -112,13 +118,34 @@ DEVICE void reduce_if_last(const kernel_arguments &arguments, const work_item &i
 }
 
 #if REDUCE_PASS
+/* Touches the pages of the partial sums and of D, so that their addresses are translated early. */
+DEVICE void prefetch_pages(const kernel_arguments &arguments, const work_item &item, int index)
+{
+    const coordinates at = vector_position(item, index);
+    int64 offset;
+    if (!is_inside(item.gemm, at.row, at.column) ||
+        !output_offset(arguments, item.gemm, at.row, at.column, offset))
+        return;
+    prefetch_input(item.gemm.d + offset * OUTPUT_BYTES);
+    prefetch_input(arguments.product.schedule.partial_sums + item.first_slot * SLOT_BYTES);
+}
+
+/* With dependent launch, it finds its vector while the main kernel still runs. */
 KERNEL(cktune_reduce, kernel_arguments, REDUCE_THREADS, 1)
 {
     constexpr uint32 BLOCKS = DIVIDE_UP(WORKER_VECTORS, REDUCE_THREADS);
     const int index = block_index() % BLOCKS * REDUCE_THREADS + thread_index();
-    await_inputs();
+    if (!WORK_IN_ARGUMENTS)
+        await_inputs();
     work_item item;
-    if (index < WORKER_VECTORS && find_part(arguments, block_index() / BLOCKS, 0, item))
+    const bool working =
+        index < WORKER_VECTORS && find_part(arguments, block_index() / BLOCKS, 0, item);
+    if (WORK_IN_ARGUMENTS) {
+        if (working && thread_index() == 0)
+            prefetch_pages(arguments, item, index);
+        await_inputs();
+    }
+    if (working)
         reduce_vector(arguments, item, index);
 }
 #endif

@@ -89,11 +89,13 @@ static bool may_overlap(const struct gpu_device *gpu, stream_handle stream)
 
 /* A dependent launch gains only behind a kernel that signals early, as ours do. In a graph, behind
  * any other kernel, it starts later than a plain one. So a captured launch is dependent only if it
- * directly follows one of ours. */
-static result_code launch_dependent(struct gpu_device *gpu, struct cuda_launch *settings,
-                                    function_handle function, void **parameters)
+ * directly follows one of ours, or if its own dependent follows it: such a pair ends 0.2 us sooner
+ * on an H200 when both are dependent. */
+static result_code launch_dependent(struct gpu_device *gpu, const struct grid *grid,
+                                    struct cuda_launch *settings, function_handle function,
+                                    void **parameters)
 {
-    if (may_overlap(gpu, settings->stream))
+    if (grid->has_dependent || may_overlap(gpu, settings->stream))
         settings->attributes[settings->attribute_count++] =
             (struct cuda_launch_attribute){CUDA_LAUNCH_DEPENDENT, {1}};
     result_code result = gpu->runtime.cuda.launch(settings, function, parameters, NULL);
@@ -123,7 +125,7 @@ static cktune_status launch(struct gpu_device *gpu, function_handle function,
     void *parameters[] = {(void *)arguments};
     return ON_GPU(gpu, "launch a kernel",
                   grid->dependent && gpu->device.target.architecture->hopper
-                      ? launch_dependent(gpu, &settings, function, parameters)
+                      ? launch_dependent(gpu, grid, &settings, function, parameters)
                       : gpu->runtime.cuda.launch(&settings, function, parameters, NULL));
 }
 

@@ -10,6 +10,7 @@ struct grid {
     int32_t dynamic_shared_bytes;
     int32_t cluster_blocks; /* 0 or 1 for no clusters */
     bool dependent; /* may start before the kernel ahead of it ends, and waits for it by itself */
+    bool has_dependent; /* the next launch is a dependent one of the same call */
 };
 
 /* The launch of a user's kernel, along x, y and z. */

@@ -84,7 +84,8 @@ cktune_status tiled_launch(const struct call *call, const struct plan *plan,
         TRY(clear(call, plan->counters.bytes ? plan->counters : plan->partial_sums));
 
     struct grid grid = {plan->schedule.workers.value * sharers, tiling->threads,
-                        tiling->shared_bytes, plan->cluster_blocks};
+                        tiling->shared_bytes, plan->cluster_blocks,
+                        .has_dependent = has_reduce_pass(reduction)};
     TRY(call_entry(call, ENTRY_PRODUCT, grid, main_arguments, main_bytes));
     if (!has_reduce_pass(reduction))
         return CKTUNE_OK;
