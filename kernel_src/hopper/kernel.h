@@ -24,18 +24,24 @@
  * one of its threads for what comes by TMA. */
 constexpr int FILLERS = 4 * (OPERANDS_BY_LOADERS > 0) + (OPERANDS_BY_LOADERS < 2);
 
-DEVICE void set_up_barriers(ring at)
+/* One warp sets up the full barriers, and another the rest. */
+template <bool FULL> DEVICE void set_up_barriers(ring at)
 {
-    UNROLL
-    for (at.stage = 0; at.stage < STAGES; at.stage++) {
-        mbarrier_init(at.full(), FILLERS);
-        mbarrier_init(at.empty(), 4 * TILE_CONSUMERS * CLUSTER_BLOCKS);
+    if (elect_one()) {
+        UNROLL
+        for (at.stage = 0; at.stage < STAGES; at.stage++)
+            mbarrier_init(FULL ? at.full() : at.empty(),
+                          FULL ? FILLERS : 4 * TILE_CONSUMERS * CLUSTER_BLOCKS);
+        if (PING_PONG && !FULL) {
+            mbarrier_init(at.turn(0), 4);
+            mbarrier_init(at.turn(1), 4);
+        }
+        fence_mbarrier_init();
     }
-    if (PING_PONG) {
-        mbarrier_init(at.turn(0), 4);
-        mbarrier_init(at.turn(1), 4);
+    if (PRODUCER_STARTS_ALONE) {
+        wave_barrier();
+        bar_arrive(START_BARRIER, START_THREADS);
     }
-    fence_mbarrier_init();
 }
 
 DEVICE void prefetch_if_used(const hopper_arguments &all, int map)
@@ -56,12 +62,11 @@ DEVICE void consume(const hopper_arguments &all, ring at, work_iterator next, wo
     const kernel_arguments &arguments = all.rest;
     const int consumer = K_CONSUMERS > 1 ? wave / 4 % TILE_CONSUMERS : wave / 4, warp = wave % 4;
     const int first_row = PING_PONG ? 0 : consumer * 64 * BANDS;
-    const uint32 staging = at.shared + STAGING_OFFSET + consumer * STAGING_BYTES;
     const bool by_tma = STORES != STORES_DIRECT && arguments.product.beta == 0;
-    tma_storer storer = {all, staging, at.shared + FACTORS_OFFSET + consumer * FACTOR_BYTES,
-                         consumer, warp};
+    tma_storer storer = {all, at.shared + STAGING_OFFSET + consumer * STAGING_BYTES,
+                         at.shared + FACTORS_OFFSET + consumer * FACTOR_BYTES, consumer, warp};
 
-    for (int count = 0; working; working = next_work(arguments, next, item), count++) {
+    for (int count = 0; working; working = next_tile(arguments, next, item), count++) {
         if (PING_PONG && count % 2 != consumer) {
             at.skip(item.steps);
             continue;
@@ -88,21 +93,24 @@ DEVICE void consume(const hopper_arguments &all, ring at, work_iterator next, wo
 #endif
         if (REDUCTION == REDUCTION_CLUSTER)
             return reduce_in_cluster(arguments, item, sums, at.shared, first_row, warp);
+        if (STAGING_IN_RING)
+            storer.staging = staging_stage(at, consumer).tiles();
         if (by_tma)
             storer.store(item, sums, first_row);
         else
-            store_directly(arguments, item, sums, staging, first_row, warp);
+            store_directly(arguments, item, sums, storer.staging, first_row, warp);
     }
     if (STORES == STORES_TMA)
         tma_store_wait_read<0>();
 }
 
-DEVICE bool find_first_work(const kernel_arguments &arguments, work_iterator &next, work_item &item)
+DEVICE bool find_first_work(const kernel_arguments &arguments, uint32 block, work_iterator &next,
+                            work_item &item)
 {
     if (!WORK_IN_ARGUMENTS)
         griddepcontrol_wait();
-    next = first_work(arguments.product.schedule, (uint32)block_index() / CLUSTER_BLOCKS);
-    return next_work(arguments, next, item);
+    next = first_work(arguments.product.schedule, block / CLUSTER_BLOCKS);
+    return SINGLE_TILE ? find_item(arguments, next.item, item) : next_work(arguments, next, item);
 }
 
 DEVICE void run_producer(const hopper_arguments &all, ring at, int wave)
@@ -113,16 +121,16 @@ DEVICE void run_producer(const hopper_arguments &all, ring at, int wave)
     if constexpr (CONSUMER_REGISTERS > 0)
         setmaxnreg_decrease<PRODUCER_REGISTERS>();
 #if OPERANDS_BY_LOADERS
-    const bool working = find_first_work(all.rest, next, item);
-    await_setup();
+    const bool working = find_first_work(all.rest, block_index(), next, item);
+    await_setup(true);
     griddepcontrol_wait();
     load_planes(all, at, next, item, working, wave / 4 - CONSUMERS);
     griddepcontrol_launch_dependents();
 #else
     if (wave != 4 * CONSUMERS || !elect_one())
         return;
-    const bool working = find_first_work(all.rest, next, item);
-    if (WORK_IN_ARGUMENTS && working)
+    const bool working = find_first_work(all.rest, block_index(), next, item);
+    if (WORK_IN_ARGUMENTS && !SINGLE_TILE && working)
         prefetch_first_tiles(all, item);
     produce<ALTERNATES>(all, at, next, item, working);
 
@@ -135,7 +143,7 @@ DEVICE void run_producer(const hopper_arguments &all, ring at, int wave)
 
 /* Behind another library's kernel, nothing hides the time until the first load. One thread takes
  * hundreds of cycles for each part of the set-up, so the parts run side by side: the producer finds
- * its first tile while three consumer warps fetch the tensor maps and set up the mbarriers. */
+ * its first tile while four consumer warps fetch the tensor maps and set up the mbarriers. */
 KERNEL(cktune_product, hopper_arguments, THREADS, BLOCKS_PER_UNIT)
 {
     SHARED_MEMORY(shared, SHARED_BYTES);
@@ -148,19 +156,26 @@ KERNEL(cktune_product, hopper_arguments, THREADS, BLOCKS_PER_UNIT)
         prefetch_if_used(arguments, MAP_B);
         prefetch_if_used(arguments, MAP_A);
     }
-    if (wave == 1 && elect_one())
-        set_up_barriers(start);
+    if (wave == 1)
+        set_up_barriers<true>(start);
+    if (wave == 3)
+        set_up_barriers<false>(start);
     if (wave == 2 && elect_one()) {
         prefetch_if_used(arguments, MAP_A_EDGE);
         prefetch_if_used(arguments, MAP_B_EDGE);
     }
     wave_barrier();
     announce_setup();
+
+    /* The shuffle keeps ptxas from finding the tile ahead of the set-up. */
+    const uint32 block = SINGLE_TILE ? first_lane(block_index() + lane_index()) : block_index();
     work_iterator next;
     work_item item;
-    const bool working = find_first_work(arguments.rest, next, item);
-    await_setup();
+    const bool working = find_first_work(arguments.rest, block, next, item);
+    await_setup(false);
 
+    if (SINGLE_TILE && wave == 0 && elect_one())
+        prefetch_first_tiles(arguments, item);
     if (wave == 2 && elect_one()) {
         prefetch_if_used(arguments, MAP_D);
         prefetch_if_used(arguments, MAP_D_EDGE);

@@ -98,9 +98,13 @@ constexpr int STAGE_BYTES = ring_operand<true>::BYTES + ring_operand<false>::BYT
 #endif
 
 /* After the ring, each consumer has room to stage its stores, and for the scales and bias of the
- * wide operand. */
+ * wide operand. A block with a single tile stages its stores in the ring instead, which it then no
+ * longer needs, so that the ring can be longer. */
+constexpr bool STAGING_IN_RING =
+    SINGLE_TILE && STORES != STORES_DIRECT && STAGING_BYTES <= STAGE_BYTES && STAGES > 2;
 constexpr int STAGING_OFFSET = STAGES * STAGE_BYTES;
-constexpr int FACTORS_OFFSET = STAGING_OFFSET + STORING_CONSUMERS * STAGING_BYTES;
+constexpr int FACTORS_OFFSET =
+    STAGING_OFFSET + (STAGING_IN_RING ? 0 : STORING_CONSUMERS * STAGING_BYTES);
 constexpr int BARRIERS_OFFSET = FACTORS_OFFSET + CONSUMERS * FACTOR_BYTES;
 static_assert(BARRIERS_OFFSET + 16 * STAGES + 16 <= SHARED_BYTES,
               "the host has counted too little shared memory");
@@ -146,6 +150,12 @@ struct ring {
         parity ^= steps / STAGES % 2;
     }
 };
+
+/* False when the block is done. */
+DEVICE bool next_tile(const kernel_arguments &arguments, work_iterator &next, work_item &item)
+{
+    return !SINGLE_TILE && next_work(arguments, next, item);
+}
 
 /* Within a cluster that shares operands, ranks run down the rows first. */
 DEVICE coordinates position_in_cluster()

@@ -54,6 +54,21 @@ DEVICE void pass_turn(const ring &at, int consumer)
         mbarrier_arrive(at.turn(consumer ^ 1));
 }
 
+/* With STAGING_IN_RING, each consumer takes a stage that the producer would have filled next. */
+DEVICE ring staging_stage(ring at, int consumer)
+{
+    if (consumer == 1)
+        at.advance();
+    return at;
+}
+
+DEVICE void await_staging(const ring &at, int consumer)
+{
+    const ring stage = staging_stage(at, consumer);
+    if (STAGING_IN_RING)
+        mbarrier_wait(stage.empty(), stage.parity ^ 1);
+}
+
 DEVICE void multiply_tap(consumer_sums &sums, stage_tiles tiles, int first_row)
 {
     wgmma_fence();
@@ -66,13 +81,22 @@ DEVICE void multiply_tap(consumer_sums &sums, stage_tiles tiles, int first_row)
     wgmma_commit();
 }
 
+/* With a single tile, nothing follows to hide the stores. So the second consumer holds back its
+ * last steps until the first has issued all of its own, and multiplies while the first stores. */
+constexpr bool STAGGERS =
+    SINGLE_TILE && CONSUMERS == 2 && REDUCTION == REDUCTION_NONE && STAGES > 2;
+constexpr int HELD_STEPS = 2, STAGGER_BARRIER = 4;
+
 /* One step's instructions stay in flight while the next step's are issued. */
 DEVICE void multiply_directly(consumer_sums &sums, ring &at, int steps, step_taps taps,
                               int first_row, int consumer)
 {
+    const int first_held = consumer == 1 ? steps - HELD_STEPS : -1;
     uint32 in_use = 0;
     NO_UNROLL
     for (int step = 0; step < steps; step++, at.advance()) {
+        if (STAGGERS && step == first_held)
+            bar_sync(STAGGER_BARRIER, 2 * WARPGROUP);
         mbarrier_wait(at.full(), at.parity);
         multiply_tap(sums, {local_tiles(at), 0, taps.pixels}, first_row);
         wgmma_wait<1>();
@@ -83,7 +107,10 @@ DEVICE void multiply_directly(consumer_sums &sums, ring &at, int steps, step_tap
         for (int tap = 1; tap < taps.count; tap++)
             multiply_tap(sums, {local_tiles(at), tap, taps.pixels}, first_row);
     }
+    if (STAGGERS && consumer == 0 && steps >= HELD_STEPS)
+        bar_arrive(STAGGER_BARRIER, 2 * WARPGROUP);
     pass_turn(at, consumer);
+    await_staging(at, consumer);
     wgmma_wait<0>();
     pin(sums);
     if (steps > 0)
@@ -170,6 +197,7 @@ DEVICE void multiply_promoting(consumer_sums &sums, ring &at, const work_item &i
         }
     }
     pass_turn(at, consumer);
+    await_staging(at, consumer);
 }
 
 DEVICE void multiply_steps(consumer_sums &sums, ring &at, const work_item &item, step_taps taps,

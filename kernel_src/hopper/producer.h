@@ -17,7 +17,7 @@ DEVICE void for_each_box(const work_item &item, int step, ACT act)
         (IS_A ? position_in_cluster().column : position_in_cluster().row) * shape::SHARE_LINES;
     const int row = IS_A ? block_origin(item).row : block_origin(item).column;
     const int k = (item.first_step + step) * TILE_K;
-    if (shape::TRIMMED && rows_from<IS_A>(item.gemm, row + share) <= 0)
+    if (shape::TRIMMED && CLUSTER_BLOCKS > 1 && rows_from<IS_A>(item.gemm, row + share) <= 0)
         return;
     UNROLL
     for (int box = 0; box < shape::BOXES; box++)
@@ -85,10 +85,19 @@ DEVICE void announce_setup()
         cluster_arrive_relaxed();
 }
 
-DEVICE void await_setup()
+/* With a single tile the producer is ready before the consumers have found theirs. So it has a
+ * barrier of its own, with only the two warps that set up the mbarriers. */
+constexpr bool PRODUCER_STARTS_ALONE = SINGLE_TILE && CLUSTER_BLOCKS == 1;
+constexpr int START_BARRIER = 5, START_THREADS = 3 * WAVE_LANES;
+
+DEVICE void await_setup(bool is_producer)
 {
     if (CLUSTER_BLOCKS > 1)
         cluster_wait();
+    else if (PRODUCER_STARTS_ALONE && is_producer)
+        barrier_sync(START_BARRIER, START_THREADS);
+    else if (PRODUCER_STARTS_ALONE)
+        bar_sync(0, CONSUMERS * WARPGROUP);
     else
         barrier_sync(0, OPERANDS_BY_LOADERS ? THREADS : CONSUMERS * WARPGROUP + WAVE_LANES);
 }
@@ -102,8 +111,8 @@ DEVICE void produce(const hopper_arguments &all, ring &at, work_iterator next, w
     const kernel_arguments &arguments = all.rest;
     bool backwards = false;
     if (!working)
-        await_setup();
-    for (bool first = true; working; working = next_work(arguments, next, item), first = false) {
+        await_setup(true);
+    for (bool first = true; working; working = next_tile(arguments, next, item), first = false) {
         source_a a;
         source_b b;
         a.start(all, item.gemm);
@@ -114,7 +123,7 @@ DEVICE void produce(const hopper_arguments &all, ring &at, work_iterator next, w
         const strip_source strips(item);
 #endif
         if (first) {
-            await_setup();
+            await_setup(true);
             griddepcontrol_wait();
         }
         NO_UNROLL

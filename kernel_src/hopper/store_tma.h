@@ -129,7 +129,8 @@ DEVICE void copy_to_planes(const kernel_arguments &arguments, const subproblem &
 
 struct tma_storer {
     const hopper_arguments &all;
-    const uint32 staging, shared_factors;
+    uint32 staging;
+    const uint32 shared_factors;
     const int consumer, warp;
     int slot;
     epilogue_factors factors;

@@ -4,6 +4,11 @@
 #include "product/divide.h"
 #include "tile/element.h"
 
+/* Only the hopper family has this parameter. */
+#ifndef SINGLE_TILE
+#define SINGLE_TILE 0
+#endif
+
 constexpr int INPUT_BYTES = ELEMENT_BYTES<INPUT_TYPE>, OUTPUT_BYTES = ELEMENT_BYTES<OUTPUT_TYPE>;
 constexpr int SCALE_BYTES = SCALE == SCALE_MX ? 1 : 4;
 constexpr int STEP_BYTES = TILE_K * INPUT_BYTES;

@@ -19,6 +19,10 @@ DEVICE coordinates origin_in_band(int band, int order, int down, int across, int
 /* For subproblems that all have the schedule's count of tiles. */
 DEVICE coordinates tile_origin(int tile, const schedule &plan)
 {
+    if (SINGLE_TILE) { /* all rows are one band */
+        const int down = divide_in_place(tile, plan.order);
+        return origin_in_band(0, 0, down, tile, 0);
+    }
     int across = divide_in_place(tile, plan.band_tiles);
     const bool whole = (tile + 1) * plan.order.value <= plan.tiles_m;
     const int down = divide_in_place(across, whole ? plan.order : plan.last_order);

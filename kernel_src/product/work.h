@@ -80,22 +80,29 @@ DEVICE bool next_streamed(const kernel_arguments &arguments, work_iterator &at, 
     return true;
 }
 
+/* With a cluster reduction, the parts of a tile go to one cluster. Otherwise neighbouring workers
+ * take the same part of neighbouring tiles, so that they share operands in L2. */
+DEVICE bool find_item(const kernel_arguments &arguments, int item, work_item &found)
+{
+    const schedule &plan = arguments.product.schedule;
+    const bool whole = REDUCTION == REDUCTION_NONE || REDUCTION == REDUCTION_STREAM;
+    int tile = item, part = whole ? 0 : item;
+    if (REDUCTION == REDUCTION_CLUSTER)
+        part = divide_in_place(tile, plan.parts);
+    else if (!whole)
+        tile = divide_in_place(part, plan.whole_tiles);
+    return find_part(arguments, tile, part, found);
+}
+
 /* False when the worker is done. */
 DEVICE bool next_work(const kernel_arguments &arguments, work_iterator &at, work_item &found)
 {
     const schedule &plan = arguments.product.schedule;
     const bool whole = REDUCTION == REDUCTION_NONE || REDUCTION == REDUCTION_STREAM;
     while (at.item < plan.whole_tiles.value * (whole ? 1 : plan.parts.value)) {
-        /* With a cluster reduction, the parts of a tile go to one cluster. Otherwise
-         * neighbouring workers take the same part of neighbouring tiles, so that they share
-         * operands in L2. */
-        int tile = at.item, part = whole ? 0 : at.item;
-        if (REDUCTION == REDUCTION_CLUSTER)
-            part = divide_in_place(tile, plan.parts);
-        else if (!whole)
-            tile = divide_in_place(part, plan.whole_tiles);
+        const int item = at.item;
         at.item += plan.workers.value;
-        if (find_part(arguments, tile, part, found))
+        if (find_item(arguments, item, found))
             return true;
     }
     return REDUCTION == REDUCTION_STREAM && next_streamed(arguments, at, found);

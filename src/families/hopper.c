@@ -87,8 +87,11 @@ struct tiling hopper_tiling(const struct instance *instance,
     int consumers = instance->value[CONSUMERS];
     int stages = instance->value[STAGES];
     int threads = consumers * WARPGROUP + producer_threads(instance, &layout);
+    bool staging_in_ring = instance->value[SINGLE_TILE] &&
+                           instance->value[STORES] != STORES_DIRECT &&
+                           layout.staging_bytes <= layout.stage_bytes && stages > 2;
     int shared = stages * (layout.stage_bytes + BARRIER_PAIR_BYTES) + BARRIER_PAIR_BYTES +
-                 consumers * (layout.staging_bytes + layout.factor_bytes);
+                 consumers * ((staging_in_ring ? 0 : layout.staging_bytes) + layout.factor_bytes);
     int64_t scheduler_warps = divide_up(MOST_RESIDENT * threads / 32, SCHEDULERS);
     bool two_fit =
         !operands_by_loaders(instance) &&
@@ -109,6 +112,20 @@ struct tiling hopper_tiling(const struct instance *instance,
                            .shared_bytes = shared,
                            .resident = two_fit ? MOST_RESIDENT : 1,
                            .min_resident = two_fit ? MOST_RESIDENT : 1};
+}
+
+int64_t hopper_stages_that_fit(const struct instance *partial,
+                               const struct architecture *architecture, int blocks,
+                               bool single_tile)
+{
+    enum { MOST_STAGES = 12 };
+    struct instance longest = *partial;
+    longest.value[STAGES] = MOST_STAGES;
+    longest.value[SINGLE_TILE] = single_tile;
+    int stage_bytes = hopper_layout(partial).stage_bytes + BARRIER_PAIR_BYTES;
+    int rest = hopper_tiling(&longest, architecture).shared_bytes - MOST_STAGES * stage_bytes +
+               NVIDIA_RESERVED_BYTES;
+    return smaller((architecture->unit_shared_bytes / blocks - rest) / stage_bytes, MOST_STAGES);
 }
 
 static const char *signature_error(const struct signature *signature,
@@ -216,6 +233,8 @@ static const char *role_error(const struct instance *instance, const struct hopp
                "reduction";
     if (value[ALTERNATES] && !hopper_can_alternate(instance))
         return "k_order=alternate is for GEMMs without block scales";
+    if (value[SINGLE_TILE] && (!hopper_can_take_single_tile(instance) || value[PERSISTENT]))
+        return "tiles=one is for a plain GEMM, with scheduler=intrawave and persistent=0";
     if (value[EVICT] && instance->signature.rank)
         return "evict is for GEMMs";
     if (value[STORES] == STORES_TMA && (reduction != REDUCTION_NONE || value[VECTOR_D] != 8 ||
@@ -336,6 +355,8 @@ static const char *make_plan(const struct instance *instance, const struct query
     const char *reason = plan_make(instance, query, &tiling, plan);
     if (reason)
         return reason;
+    if (instance->value[SINGLE_TILE])
+        plan->schedule.order.value = (int)larger(plan->schedule.tiles_m, 1);
     const struct product *product = &plan->product;
     reason = hopper_tma_rejection(instance, product);
     if (reason)

@@ -12,7 +12,8 @@ enum {
     EVICT,      /* an enum evict */
     ALTERNATES, /* whether every second tile of a block goes through k backwards */
     LONG_FETCHES,
-    PLANE_VECTOR /* pixels in one load from an nchw image in place */
+    PLANE_VECTOR, /* pixels in one load from an nchw image in place */
+    SINGLE_TILE   /* whether the kernel is compiled for one tile in each block */
 };
 
 /* Tiles are made of lines of this length. */
@@ -82,8 +83,19 @@ static inline bool hopper_can_store_by_warp(const struct instance *instance)
            instance->value[REDUCTION] == REDUCTION_NONE && instance->value[VECTOR_D] == 8;
 }
 
+static inline bool hopper_can_take_single_tile(const struct instance *instance)
+{
+    return instance->signature.operation == CKTUNE_GEMM &&
+           instance->value[SCHEDULER] == SCHEDULER_INTRAWAVE;
+}
+
 struct tiling hopper_tiling(const struct instance *instance,
                             const struct architecture *architecture);
+
+/* Of the ring, if so many blocks share a compute unit. */
+int64_t hopper_stages_that_fit(const struct instance *partial,
+                               const struct architecture *architecture, int blocks,
+                               bool single_tile);
 
 /* Those of A and B, as bits of enum repack, that two warpgroups load in TMA's place. */
 static inline int32_t operands_by_loaders(const struct instance *instance)

@@ -73,6 +73,14 @@ static int narrowest(int64_t extent, int width, int alignment)
                          alignment);
 }
 
+static int widest_with(const struct instance *partial, int tall)
+{
+    int bands = tall == 256 ? 2 : 1;
+    return (int)(operands_by_loaders(partial)
+                     ? smaller(WIDEST_WITH_LOADERS, 256 / bands)
+                     : smaller(256, 384 / (bands + hopper_shape(partial).promotes)));
+}
+
 /* Tiles whose m runs along wgmma's 64 rows; with `swap`, their n does. */
 static void list_tile_shapes(const struct instance *partial, const struct query *query, bool swap,
                              struct value_list *out)
@@ -84,10 +92,7 @@ static void list_tile_shapes(const struct instance *partial, const struct query 
     int64_t wide_extent = swap ? product.m : product.n;
     bool whole_lines = is_bwd_weight(partial) ? !swap : swap && signature->layout == LAYOUT_NCHW;
     for (int tall = 256; tall >= 64; tall /= 2) {
-        int bands = tall == 256 ? 2 : 1;
-        int widest =
-            (int)(operands_by_loaders(partial) ? smaller(WIDEST_WITH_LOADERS, 256 / bands)
-                                               : smaller(256, 384 / (bands + layout.promotes)));
+        int widest = widest_with(partial, tall);
         for (int wide = widest; wide >= 16 && (tall == 64 || tall < 2 * tall_extent);
              wide -= wide > 128 ? 16 : 8) {
             int width = wide_extent > 2048 ? wide : narrowest(wide_extent, wide, 8);
@@ -101,6 +106,27 @@ static void list_tile_shapes(const struct instance *partial, const struct query 
             add_value(out, swap ? make_shape(width, tall, layout.line)
                                 : make_shape(tall, width, layout.line));
         }
+    }
+}
+
+/* The smallest tiles that cover a GEMM in one wave with no split of k. The blocks ask for the same
+ * lines at the same time, which L2 serves as one request, so these are faster than their traffic
+ * suggests. */
+static void add_single_wave_tiles(const struct instance *partial, const struct query *query,
+                                  struct value_list *out)
+{
+    enum { NARROWEST = 48 };
+    const cktune_problem *problem = query->problem;
+    bool swap = partial->value[SWAP];
+    int line = hopper_shape(partial).line;
+    for (int tall = 64; tall <= 128; tall *= 2) {
+        int64_t across = query->target->compute_units /
+                         divide_up(larger(swap ? problem->n : problem->m, 1), tall);
+        int64_t wide = round_up(divide_up(swap ? problem->m : problem->n, larger(across, 1)),
+                                partial->signature.type == CKTUNE_INT8 ? 16 : 8);
+        if (across > 1 && wide >= NARROWEST && wide <= widest_with(partial, tall))
+            add_value(out,
+                      swap ? make_shape((int)wide, tall, line) : make_shape(tall, (int)wide, line));
     }
 }
 
@@ -134,6 +160,8 @@ static VALUE_LISTER(list_tiles)
                        &square);
     for (int i = 0; i < square.count; i++)
         add_value(&shapes, square.value[i]);
+    if (partial->signature.operation == CKTUNE_GEMM)
+        add_single_wave_tiles(partial, query, &shapes);
 
     for (int i = 0; i < shapes.count; i++) {
         int32_t shape = shapes.value[i];
@@ -196,6 +224,19 @@ static VALUE_LISTER(list_reductions)
         add_value(out, partial->value[SPLIT_K] > 1 ? REDUCTION_PASS : REDUCTION_NONE);
 }
 
+/* Whether each block has one tile, and all of them fit in one band of the usual order. */
+static bool suits_single_tile(const struct instance *partial, const struct query *query)
+{
+    enum { BAND_ROWS = 8 };
+    if (!hopper_can_take_single_tile(partial))
+        return false;
+    int64_t rows = divide_up(query->problem->m, tile_m(partial));
+    return rows <= BAND_ROWS && rows * divide_up(query->problem->n, tile_n(partial)) <=
+                                    query->target->compute_units / partial->value[SPLIT_K];
+}
+
+/* Blocks with a single tile load in step, and L2 merges their requests. Multicast can then gain
+ * only in the larger operand. */
 static VALUE_LISTER(list_clusters)
 {
     struct product product = product_of(partial, query);
@@ -204,9 +245,11 @@ static VALUE_LISTER(list_clusters)
     add_value(out, make_shape(1, 1, 0));
     if (partial->value[REDUCTION] == REDUCTION_CLUSTER || operands_by_loaders(partial))
         return;
-    if (product.m > m && n >= 64 && n % 16 == 0)
+    bool single = suits_single_tile(partial, query);
+    bool b_is_larger = product.b.bytes >= product.a.bytes;
+    if (product.m > m && n >= 64 && n % 16 == 0 && (!single || b_is_larger))
         add_value(out, make_shape(2, 1, 0));
-    if (product.n > n && m >= 64 && m % 16 == 0)
+    if (product.n > n && m >= 64 && m % 16 == 0 && (!single || !b_is_larger))
         add_value(out, make_shape(1, 2, 0));
     if (out->count == 3 && product.tiles <= query->target->compute_units)
         add_value(out, make_shape(2, 2, 0));
@@ -227,8 +270,8 @@ static VALUE_LISTER(list_stores)
         add_value(out, STORES_WARP);
 }
 
-/* The larger operand, where few blocks read each of its lines. One of several times the cache's
- * size is timed in a single copy, a part of which this would keep in the cache. */
+/* The larger operand, where few blocks read each of its lines, or all at once. One of several times
+ * the cache's size is timed in a single copy, a part of which this would keep in the cache. */
 static VALUE_LISTER(list_evictions)
 {
     enum { FEW = 4, CACHES = 3 };
@@ -238,7 +281,8 @@ static VALUE_LISTER(list_evictions)
     if (!partial->signature.rank &&
         product.a.bytes + product.b.bytes + product.d.bytes <
             CACHES * query->target->architecture->l2_bytes &&
-        (b_is_larger ? product.m <= FEW * tile_m(partial) : product.n <= FEW * tile_n(partial)))
+        (b_is_larger ? product.m <= FEW * tile_m(partial) || suits_single_tile(partial, query)
+                     : product.n <= FEW * tile_n(partial)))
         add_value(out, b_is_larger ? EVICT_B : EVICT_A);
 }
 
@@ -260,17 +304,12 @@ static VALUE_LISTER(list_plane_vectors)
     add_value(out, by_loaders & REPACK_B ? smaller(vector, product.b.alignment) : vector);
 }
 
-/* As many as fit, and as many as leave room for a second block: of this kernel or the next. */
+/* As many as fit, and as many as leave room for a second block: of this kernel or the next. With
+ * tiles=one more may fit, which is not always faster. */
 static VALUE_LISTER(list_stages)
 {
-    enum { MOST_STAGES = 12 };
-    const struct architecture *architecture = query->target->architecture;
-    struct instance ringless = *partial;
-    ringless.value[STAGES] = 0;
-    int rest = hopper_tiling(&ringless, architecture).shared_bytes + NVIDIA_RESERVED_BYTES;
-    int stage_bytes = hopper_layout(partial).stage_bytes + BARRIER_PAIR_BYTES;
-    int64_t whole = smaller((architecture->unit_shared_bytes - rest) / stage_bytes, MOST_STAGES);
-    int64_t half = smaller((architecture->unit_shared_bytes / 2 - rest) / stage_bytes, MOST_STAGES);
+    int64_t whole = hopper_stages_that_fit(partial, query->target->architecture, 1, false);
+    int64_t half = hopper_stages_that_fit(partial, query->target->architecture, 2, false);
     if (operands_by_loaders(partial)) {
         /* Loads to registers wait in the L1 cache, which is what the ring leaves. */
         add_value(out, PLANE_LOADERS);
@@ -278,6 +317,9 @@ static VALUE_LISTER(list_stages)
             add_value(out, INT64_C(2) * PLANE_LOADERS);
         return;
     }
+    if (suits_single_tile(partial, query))
+        add_value(out,
+                  larger(hopper_stages_that_fit(partial, query->target->architecture, 1, true), 2));
     add_value(out, larger(whole, 2));
     if (half >= 3 && partial->value[SCHEDULER] == SCHEDULER_INTRAWAVE)
         add_value(out, half);
@@ -286,11 +328,18 @@ static VALUE_LISTER(list_stages)
 static VALUE_LISTER(list_grids)
 {
     bool several_waves = product_of(partial, query).tiles > query->target->compute_units;
-    if (partial->value[REDUCTION] != REDUCTION_CLUSTER)
+    bool plain = partial->value[REDUCTION] == REDUCTION_CLUSTER || partial->value[SINGLE_TILE] ||
+                 suits_single_tile(partial, query);
+    if (!plain)
         add_value(out, 1);
-    if (partial->value[REDUCTION] == REDUCTION_CLUSTER ||
+    if (plain ||
         (several_waves && hopper_tiling(partial, query->target->architecture).resident > 1))
         add_value(out, 0);
+}
+
+static VALUE_LISTER(list_single_tiles)
+{
+    add_value(out, !partial->value[PERSISTENT] && suits_single_tile(partial, query));
 }
 
 /* Timing cannot choose this, as a kernel prefetches only behind another of ours. */
@@ -307,6 +356,7 @@ static VALUE_LISTER(list_fetches)
 }
 
 static const char *const fetch_names[] = {"128", "256", NULL};
+static const char *const tiles_names[] = {"any", "one", NULL};
 static const char *const k_order_names[] = {"forward", "alternate", NULL};
 const char *const store_names[] = {"direct", "tma", "planes", "warp", NULL};
 const char *const evict_names[] = {"none", "a", "b", NULL};
@@ -335,6 +385,7 @@ const struct parameter hopper_parameters[] = {
     {"k_order", ALTERNATES, WORDS(k_order_names), list_k_orders, "ALTERNATES"},
     {"stages", STAGES, COUNT(2, 16), .list_values = list_stages, "STAGES", 2},
     {"persistent", PERSISTENT, COUNT(0, 1), .list_values = list_grids, .always_printed = true, .at_launch = true},
+    {"tiles", SINGLE_TILE, WORDS(tiles_names), list_single_tiles, "SINGLE_TILE"},
     {"prefetch", PREFETCH, COUNT(0, 256), .list_values = list_prefetches, .at_launch = true, .role = ROLE_PREFETCH},
     {"fetch", LONG_FETCHES, WORDS(fetch_names), list_fetches, .at_launch = true},
     FIXED_SIZE_PARAMETERS(NULL),

@@ -68,7 +68,8 @@ static double rows_inside(int64_t extent, int32_t tile, int blocks, const struct
 }
 
 /* Lines past an operand's end cost nothing. Multicast spares L2 only in the larger operand: it
- * merges the blocks' requests for the smaller one by itself. */
+ * merges the blocks' requests for the smaller one by itself. The blocks of a GEMM's only wave load
+ * by TMA in step, and L2 then merges as much as a cluster of two would. */
 static void count_steps_bytes(const struct instance *instance, const struct costs *costs,
                               const struct plan *plan, struct launch_load *out)
 {
@@ -81,12 +82,16 @@ static void count_steps_bytes(const struct instance *instance, const struct cost
     out->rows = rows_inside(product->m, tiling->m, plan->schedule.tiles_m * tiling->cluster_m, out);
     out->columns =
         rows_inside(product->n, tiling->n, plan->schedule.tiles_n * tiling->cluster_n, out);
+    bool in_step = tiling->tensor_maps && instance->signature.operation == CKTUNE_GEMM &&
+                   !instance->signature.packing && out->turns <= 1;
     out->gathered[!weight] = false;
     out->step_bytes = out->cache_bytes = 0;
     out->gathered[weight] = instance->signature.rank && gathers(instance);
     for (int side = 0; side < 2; side++) {
         double bytes = (side ? out->columns * product->b_loads : out->rows) * line_bytes;
         int sharers = side ? tiling->cluster_m : tiling->cluster_n;
+        if (in_step && (side ? plan->schedule.tiles_m : plan->schedule.tiles_n) > 1)
+            sharers = (int)larger(sharers, 2);
         bool is_larger = (product->a.bytes >= product->b.bytes) != side;
         double own = is_larger ? costs->multicast_weight : 1;
         out->step_bytes += bytes;

@@ -296,6 +296,26 @@ static void warps_store_their_own_parts_up_to_every_edge(void **state)
     }
 }
 
+/* The ring ends at every stage in turn, which moves the staging and the steps that are held back.
+ */
+static void a_single_tile_is_stored_from_any_stage(void **state)
+{
+    (void)state;
+    static const char *const settings[] = {"tiles=one stores=tma cluster=1x1 stages=3",
+                                           "tiles=one stores=warp cluster=2x1 stages=4"};
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        char all[128];
+        (void)snprintf(all, sizeof all, "family=hopper swap=0 tile=128x80x64 split_k=1 %s",
+                       settings[i]);
+        struct instance instance =
+            choose((struct choice){"sm_90", all}, "op=gemm " BF16 "m=128 n=80 k=1024");
+        for (int k = 56; k < 6 * 64; k += 64)
+            assert_solves("sm_90", &instance, "op=gemm " BF16 "m=130 n=88 k=%d", k);
+        /* More rows of tiles than a band has. */
+        assert_solves("sm_90", &instance, "op=gemm " BF16 "m=2400 n=88 k=8");
+    }
+}
+
 static void every_second_tile_may_go_through_k_backwards(void **state)
 {
     (void)state;
@@ -328,6 +348,7 @@ int main(void)
         cmocka_unit_test(few_rows_take_scales_groups_and_splits),
         cmocka_unit_test(fixed_sizes_take_any_m_and_no_other_weight),
         cmocka_unit_test(a_cluster_may_have_any_of_its_shares_past_the_edge),
+        cmocka_unit_test(a_single_tile_is_stored_from_any_stage),
         cmocka_unit_test(every_second_tile_may_go_through_k_backwards),
         cmocka_unit_test(warps_store_their_own_parts_up_to_every_edge),
     };
