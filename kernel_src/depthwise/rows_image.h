@@ -127,15 +127,3 @@ DEVICE void store_row(const kernel_arguments &arguments, const subproblem &line,
             store_output(arguments, line, column, 0, vector);
     }
 }
-
-/* Calls `store(arguments)`. The usual launch gets its own copy of that code, with no instructions
- * for C. NVRTC drops them only if it sees constants. */
-template <typename STORE> DEVICE void with_epilogue(const kernel_arguments &arguments, STORE store)
-{
-    if (!is_usual(arguments.product))
-        return store(arguments);
-    kernel_arguments usual = arguments;
-    usual.product.beta = 0;
-    usual.product.first.epilogue = 0;
-    store(usual);
-}

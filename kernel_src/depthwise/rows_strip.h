@@ -161,10 +161,16 @@ DEVICE void compute_strip(const kernel_arguments &arguments, uint32 shared)
     walk_strip(arguments, window, strip, {arguments, tile});
 }
 
-/* The copies part at once. Any later, clang keeps what both need in registers throughout one. */
+/* The usual launch gets its own copy of the code, with no instructions for C. NVRTC drops those
+ * only if it sees constants. The branch comes first, or clang would keep what both copies need in
+ * registers throughout one of them. */
 KERNEL(cktune_product, kernel_arguments, THREADS, BLOCKS_PER_UNIT)
 {
     SHARED_MEMORY(shared, SHARED_BYTES);
-    with_epilogue(arguments,
-                  [&](const kernel_arguments &launch) { compute_strip(launch, shared); });
+    if (!is_usual(arguments.product))
+        return compute_strip(arguments, shared);
+    kernel_arguments usual = arguments;
+    usual.product.beta = 0;
+    usual.product.first.epilogue = 0;
+    compute_strip(usual, shared);
 }

@@ -53,6 +53,9 @@ KERNEL(cktune_product, kernel_arguments, THREADS, 1)
         if (ROWS_ARE_RUNS)
             add_run(sums[row], run);
     });
-    with_epilogue(arguments,
-                  [&](const kernel_arguments &launch) { store_tile(launch, tile, sums); });
+
+    /* The usual case gets its own copy of the code, with no instructions for C. */
+    if (is_usual(arguments.product))
+        return store_tile(arguments, tile, sums);
+    store_tile(arguments, tile, sums);
 }

@@ -175,11 +175,9 @@ static VALUE_LISTER(list_prefetches)
 {
     bool prefetches =
         walks_strips(partial) && !is_nchw(partial) && query->target->architecture->hopper;
-    add_value(out, prefetches ? 4 : 0);
-    if (prefetches) {
-        add_value(out, 2);
-        add_value(out, 8);
-    }
+    add_value(out, prefetches ? 2 : 0);
+    if (prefetches)
+        add_value(out, 4);
 }
 
 static VALUE_LISTER(list_paddings)
