@@ -210,6 +210,24 @@ static double step_cycles(const struct instance *instance, const struct architec
     return hypot(matrix + unpacking, fmax(shared, loads));
 }
 
+/* A tall tile has a short form, with one instruction's rows for each wave. */
+static double mean_step_cycles(const struct instance *instance, const struct query *query,
+                               const struct moe_block *block)
+{
+    const struct architecture *architecture = query->target->architecture;
+    double cycles = step_cycles(instance, architecture, block);
+    struct moe_block form = *block;
+    form.m = block->m_waves * SIDE;
+    if (block->m < 4 * form.m)
+        return cycles;
+    form.stage_bytes =
+        block->weight_bytes + (block->stage_bytes - block->weight_bytes) / block->m * form.m;
+    double tall = fmin(moe_row_tiles(query->problem, block->m, form.m) /
+                           fmax(moe_row_tiles(query->problem, block->m, 0), 1),
+                       1);
+    return tall * cycles + (1 - tall) * step_cycles(instance, architecture, &form);
+}
+
 /* A product is bound by device memory, by the compute units, or by the latency of a block's own
  * steps over the blocks that run together. Near a tie, it is somewhat slower than either. */
 double moe_product_us(const struct instance *instance, const struct query *query,
@@ -220,10 +238,10 @@ double moe_product_us(const struct instance *instance, const struct query *query
     struct moe_block block = moe_block_of(instance, architecture, half);
     struct expert_matrix matrix = moe_matrix(query->problem, half);
     double units = query->target->compute_units, cycle_us = 1e-3 / architecture->clock_ghz;
-    double tiles = moe_row_tiles(query->problem, block.m) *
+    double tiles = moe_row_tiles(query->problem, block.m, 0) *
                    (double)divide_up(matrix.columns, output_columns(instance, half));
     double steps = (double)divide_up(matrix.depth, block.k), turns = fmax(tiles / units + 0.5, 1);
-    double step_us = step_cycles(instance, architecture, &block) * cycle_us;
+    double step_us = mean_step_cycles(instance, query, &block) * cycle_us;
     double store_us = costs->sum_cycles * block.m * block.n * block.k_waves * cycle_us;
     double in_flight = block.stages - block.direct_loads,
            latency_us = costs->latency_us + costs->miss_us;

@@ -143,7 +143,7 @@ static double product_us(const struct instance *instance, const struct query *qu
     const struct costs *costs = architecture->costs;
     struct expert_matrix matrix = moe_matrix(query->problem, half);
     int rows = tile_rows(instance);
-    double tiles = moe_row_tiles(query->problem, rows) *
+    double tiles = moe_row_tiles(query->problem, rows, 0) *
                    (double)divide_up(matrix.columns, tiling_of(instance).columns[half]);
     double matrix_cycles = 2.0 * rows * LINES * row_step_bytes(instance) /
                            WGMMA_FLOPS_PER_CYCLE_AND_BYTE *

@@ -246,15 +246,15 @@ void moe_traits(const struct instance *instance, cktune_traits *out)
 
 /* An expert needs one more tile with the chance that its rows pass a multiple of the tile. Their
  * count is binomial, which the logistic curve stands in for. */
-double moe_row_tiles(const cktune_problem *problem, int rows)
+double moe_row_tiles(const cktune_problem *problem, int rows, int over)
 {
     enum { MANY_TILES = 16 };
     double mean = moe_expert_rows(problem), experts = (double)problem->moe.experts;
     if (mean > MANY_TILES * rows)
-        return experts * (mean / rows + 0.5);
+        return experts * ((mean - over) / rows + 0.5);
     double deviation = sqrt(mean * fmax(1 - mean / fmax((double)problem->m, 1), 0)) + 0.1;
-    double tiles = moe_used_experts(problem);
-    for (int full = rows; full < mean + 4 * deviation; full += rows)
+    double tiles = over ? 0 : moe_used_experts(problem);
+    for (int full = over ? over : rows; full < mean + 4 * deviation; full += rows)
         tiles += experts / (1 + exp(1.7 * (full + 0.5 - mean) / deviation));
     return tiles;
 }

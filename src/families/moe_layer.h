@@ -69,8 +69,8 @@ void moe_traits(const struct instance *instance, cktune_traits *out);
 
 #define MOE_UNPACKED_IN_A_CYCLE 48 /* packed weights, on one compute unit */
 
-/* The expected count of row tiles over all experts. */
-double moe_row_tiles(const cktune_problem *problem, int rows);
+/* The expected count of all experts' tiles of `rows` that have more than `over` rows in use. */
+double moe_row_tiles(const cktune_problem *problem, int rows, int over);
 
 /* The time that a product's own traffic with device memory takes at full bandwidth. */
 double moe_memory_us(const struct query *query, enum moe_half half);
