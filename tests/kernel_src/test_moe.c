@@ -1,5 +1,7 @@
 /* The expert layer's kernels in the emulator, and the faults that its checker must catch. */
 #include "tests/support/emulate.h"
+#include "tuner/checkers/checker.h"
+#include "tuner/checkers/moe.h"
 
 #define BF16 "op=moe dtype=bf16 "
 #define FP8_BLOCKS BF16 "b_dtype=fp8 quantize=fp8 scale=block "
@@ -129,6 +131,27 @@ static void a_short_tail_of_a_deep_sum_is_caught_in_fp4(void **state)
     assert_int_equal(emulate(&emulation).kind, OUTCOME_WRONG);
 }
 
+/* Equal terms round alike, so with more of them a right kernel could exceed the bound. */
+static void a_token_picks_the_busiest_expert_twice_at_most(void **state)
+{
+    (void)state;
+    enum { TOKENS = 48, TOP_K = 10 };
+    cktune_problem problem =
+        problem_of(BF16 "tokens=48 hidden=8 intermediate=8 experts=512 top_k=10");
+    struct random random = random_seeded(0, 0);
+    int32_t ids[TOKENS][TOP_K];
+    int most = 0;
+    checker_of(&problem)->draw_indices(&problem, MOE_IDS, DATA_INTEGERS, &random, ids[0]);
+    for (int token = 0; token < TOKENS; token++) {
+        int count = 0;
+        for (int j = 0; j < TOP_K; j++)
+            count += ids[token][j] == 0;
+        most = count > most ? count : most;
+    }
+    assert_int_equal(most, 2);
+    problem_free(&problem);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -139,6 +162,7 @@ int main(void)
         cmocka_unit_test(any_count_of_tokens_and_experts_is_right),
         cmocka_unit_test(each_planted_fault_is_caught),
         cmocka_unit_test(a_short_tail_of_a_deep_sum_is_caught_in_fp4),
+        cmocka_unit_test(a_token_picks_the_busiest_expert_twice_at_most),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

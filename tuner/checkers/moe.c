@@ -105,19 +105,25 @@ static void draw_evenly(const cktune_problem *problem, struct random *random, in
     }
 }
 
-/* Half the choices go to one expert, and some of them twice for one token. One in eight is out of
- * range, and id 1 is never picked. */
+/* Half the choices go to id 0, up to two of each token. More would be equal terms that all round
+ * the same way, while the bound takes the terms' errors as independent. One choice in eight is out
+ * of range, and id 1 is never picked. */
 static void draw_unevenly(const cktune_problem *problem, struct random *random, int32_t *ids)
 {
-    int32_t limit = (int32_t)moe_id_limit(problem);
+    enum { MOST_REPEATS = 2 };
+    int32_t limit = (int32_t)moe_id_limit(problem), repeats = 0;
     const int32_t invalid[] = {-1, limit, INT32_MIN, INT32_MAX};
     for (int64_t choice = 0; choice < moe_choices(problem); choice++) {
         uint32_t lot = choice == 0 ? 0 : random_below(random, 8);
         int32_t id = (int32_t)random_below(random, (uint32_t)limit);
-        ids[choice] = lot < 4    ? 0
-                      : lot == 4 ? invalid[random_below(random, COUNT_OF(invalid))]
-                      : id == 1  ? 0
-                                 : id;
+        repeats = choice % problem->moe.top_k ? repeats : 0;
+        if (lot == 4)
+            ids[choice] = invalid[random_below(random, COUNT_OF(invalid))];
+        else if (repeats == MOST_REPEATS)
+            ids[choice] = id < 2 ? -1 : id;
+        else
+            ids[choice] = lot < 4 || id == 1 ? 0 : id;
+        repeats += ids[choice] == 0;
     }
 }
 
