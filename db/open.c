@@ -83,7 +83,8 @@ static cktune_status open_file(struct db *db, enum db_mode mode)
     TRY(check_file(db->path, mode));
     TRY(sql_status(db, sql_open(db->path, flags[mode], &db->sqlite)));
     if (mode != DB_READ && sqlite3_db_readonly(db->sqlite, "main"))
-        return failure(CKTUNE_ERROR_DATABASE, "%s is read-only", db->path);
+        return failure(CKTUNE_ERROR_DATABASE,
+                       "%s is read-only; name another file, or make this one writable", db->path);
     return prepare(db, mode, -1);
 }
 

@@ -106,7 +106,7 @@ DEVICE void acquire_from_device()
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent");
 }
 
-/* On these chips a kernel starts only after the previous one has ended, so both do nothing. */
+/* On these chips a kernel starts only after the previous one has ended, so these do nothing. */
 DEVICE void await_inputs(bool = true)
 {
 }

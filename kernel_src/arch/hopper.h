@@ -5,8 +5,8 @@
 #include "arch/ptx_hopper.h"
 
 /* Programmatic dependent launch: a kernel may start while the previous one still runs. This
- * waits for that kernel to end, and as a rule lets the next one start. A thread must call it before
- * it reads or writes device memory. */
+ * waits for that kernel to end, and then lets the next one start, unless told not to. A thread must
+ * call it before it reads or writes device memory. */
 DEVICE void await_inputs(bool lets_next_start = true)
 {
     griddepcontrol_wait();

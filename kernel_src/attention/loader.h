@@ -280,8 +280,7 @@ struct query_loader {
         }
     }
 
-    /* Where K is read in pairs, a slice of even columns is followed by the odd ones between them.
-     */
+    /* Where K is read in pairs, each slice of even columns is followed by one of odd columns. */
     DEVICE void put_chunk(uint32 box, uint32 line, packet<16> columns)
     {
         constexpr uint32 SLICE_BYTES = attention_mma::SLICE_BYTES;

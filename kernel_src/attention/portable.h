@@ -38,8 +38,8 @@ template <int COUNT> struct fragment_ring {
             held[i] = read(i);
     }
 
-    /* Calls `use(along, b, odd)` for each of a slice's WIDTH fragments, or twice if it holds pairs.
-     */
+    /* Calls `use(along, b, odd)` for each of a slice's WIDTH fragments. A fragment of fp8 pairs
+     * gets two calls: with its even columns, and with its odd ones. */
     template <int WIDTH, typename READ, typename USE>
     MEMBER void take(int slice, READ read, USE use)
     {

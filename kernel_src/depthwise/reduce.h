@@ -1,5 +1,5 @@
-/* The second kernel of depthwise backward-weight. It adds up the blocks' parts in a
- * fixed order. They lie in the workspace as [part][tap][channel]. */
+/* The second kernel of depthwise backward-weight. It adds up the blocks' parts in a fixed order.
+ * They lie in the workspace as [part][tap][channel]. */
 #pragma once
 
 #include "depthwise/common.h"

@@ -62,6 +62,9 @@ DEVICE ring staging_stage(ring at, int consumer)
     return at;
 }
 
+/* Waits until every consumer in the cluster has finished reading that stage. The ring has three
+ * stages or more, so this is never the last step's stage, which the caller may not have released.
+ */
 DEVICE void await_staging(const ring &at, int consumer)
 {
     const ring stage = staging_stage(at, consumer);

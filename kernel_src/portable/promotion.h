@@ -20,8 +20,8 @@ template <typename SUMS> DEVICE auto &sums_at(SUMS &sums, int index)
     return sums.sums[index / mma::SUMS / REPEATS_N][index / mma::SUMS % REPEATS_N];
 }
 
-/* In both, end_run() takes the accumulator's sums, and returns whether more of all the steps
- * follow. If so it clears the accumulator, and if not it leaves the whole sums there. */
+/* In both kinds of totals, end_run() adds the accumulator to them, and returns whether another run
+ * follows. If so it clears the accumulator, and if not it leaves the whole sums there. */
 struct totals_in_registers {
     int steps; /* that the totals hold */
     wave_sums totals;

@@ -217,9 +217,9 @@ static int evenly_spread_bytes(const struct target *target, const struct attenti
     return (int)larger(block->shared_bytes, chip->unit_shared_bytes / (share + 1));
 }
 
-/* A grid that leaves part of the chip free would have the next launch's blocks fill those places
- * and then crowd into some clusters of compute units, whose share of the bandwidth is limited. For
- * a long launch, that costs more than the early start gains. */
+/* Whether the next kernel must wait for this one to end. If the grid leaves part of the chip free,
+ * the next kernel's blocks would start there, and so be spread unevenly over the GPCs, each of
+ * which has a limited bandwidth. For a long launch, that costs more than the early start gains. */
 static bool runs_alone(const struct query *query, const struct attention_block *block,
                        const struct attention_arguments *arguments)
 {

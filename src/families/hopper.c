@@ -87,6 +87,7 @@ struct tiling hopper_tiling(const struct instance *instance,
     int consumers = instance->value[CONSUMERS];
     int stages = instance->value[STAGES];
     int threads = consumers * WARPGROUP + producer_threads(instance, &layout);
+    /* As STAGING_IN_RING in kernel_src/hopper/layout.h. */
     bool staging_in_ring = instance->value[SINGLE_TILE] &&
                            instance->value[STORES] != STORES_DIRECT &&
                            layout.staging_bytes <= layout.stage_bytes && stages > 2;

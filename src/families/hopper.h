@@ -92,7 +92,7 @@ static inline bool hopper_can_take_single_tile(const struct instance *instance)
 struct tiling hopper_tiling(const struct instance *instance,
                             const struct architecture *architecture);
 
-/* Of the ring, if so many blocks share a compute unit. */
+/* The most stages that the ring can have, if `blocks` blocks share a compute unit. */
 int64_t hopper_stages_that_fit(const struct instance *partial,
                                const struct architecture *architecture, int blocks,
                                bool single_tile);

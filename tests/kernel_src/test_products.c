@@ -296,8 +296,7 @@ static void warps_store_their_own_parts_up_to_every_edge(void **state)
     }
 }
 
-/* The ring ends at every stage in turn, which moves the staging and the steps that are held back.
- */
+/* Each k ends the ring at another stage, which moves the staging and the held steps. */
 static void a_single_tile_is_stored_from_any_stage(void **state)
 {
     (void)state;
@@ -313,6 +312,50 @@ static void a_single_tile_is_stored_from_any_stage(void **state)
             assert_solves("sm_90", &instance, "op=gemm " BF16 "m=130 n=88 k=%d", k);
         /* More rows of tiles than a band has. */
         assert_solves("sm_90", &instance, "op=gemm " BF16 "m=2400 n=88 k=8");
+    }
+}
+
+/* A lookup may serve it for any sizes and any split of k, on a card of any size. */
+static void a_single_tile_kernel_takes_many_waves_and_any_split(void **state)
+{
+    (void)state;
+    assert_verifies(&(struct emulation){
+        "sm_90",
+        .settings = "family=hopper tiles=one swap=0 tile=128x32x128 cluster=1x2 stages=3 "
+                    "split_k=1 stores=tma",
+        .key = FP8 "scale=row m=300 n=136 k=400", .compute_units = 2});
+
+    struct instance instance =
+        choose((struct choice){"sm_90", "family=hopper tiles=one swap=0 tile=64x32x64 cluster=1x1 "
+                                        "split_k=3 reduction=pass"},
+               "op=gemm " BF16 "m=64 n=32 k=4096");
+    assert_solves("sm_90", &instance, "op=gemm " BF16 "m=600 n=40 k=72");
+}
+
+/* The sum ends within its first run, at the end of a run, and just past one. */
+static void every_pipeline_adds_each_run_to_its_totals_once(void **state)
+{
+    (void)state;
+    static const struct choice choices[] = {
+        {"gfx90a", "pipeline=v1 totals=shared"},
+        {"gfx1100", "pipeline=v2 stages=2 totals=registers"},
+        {"gfx942", "pipeline=v3 totals=shared"},
+        {"gfx942", "pipeline=v4 totals=registers"},
+        {"gfx1201", "pipeline=v5 totals=shared"},
+        {"sm_80", "pipeline=v4 loads=direct scheduler=intrawave totals=shared"},
+        {"gfx950", "pipeline=v4 loads=direct scheduler=interwave waves=4x2 stages=3 totals=shared"},
+    };
+    static const int lengths[] = {4, 64, 128, 132};
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        char all[192];
+        (void)snprintf(all, sizeof all,
+                       "family=portable tile=64x64x32 promote=64 split_k=1 reduction=none %s",
+                       choices[i].settings);
+        struct instance instance = choose((struct choice){choices[i].architecture, all},
+                                          "op=gemm dtype=fp32 layout=rcr m=33 n=35 k=132");
+        for (size_t j = 0; j < COUNT_OF(lengths); j++)
+            assert_solves(choices[i].architecture, &instance,
+                          "op=gemm dtype=fp32 layout=rcr m=33 n=35 k=%d", lengths[j]);
     }
 }
 
@@ -349,6 +392,8 @@ int main(void)
         cmocka_unit_test(fixed_sizes_take_any_m_and_no_other_weight),
         cmocka_unit_test(a_cluster_may_have_any_of_its_shares_past_the_edge),
         cmocka_unit_test(a_single_tile_is_stored_from_any_stage),
+        cmocka_unit_test(a_single_tile_kernel_takes_many_waves_and_any_split),
+        cmocka_unit_test(every_pipeline_adds_each_run_to_its_totals_once),
         cmocka_unit_test(every_second_tile_may_go_through_k_backwards),
         cmocka_unit_test(warps_store_their_own_parts_up_to_every_edge),
     };

@@ -48,6 +48,18 @@ static void a_folder_that_cannot_be_written_is_named(void **state)
         "$plain cktune db merge fixed/t.db cktune.db 2>&1 | grep 'its folder is read-only'");
 }
 
+/* As a copy of a prebuilt database is. */
+static void a_file_that_cannot_be_written_is_named(void **state)
+{
+    (void)state;
+    stock_small_database("copied.db");
+    assert_script(
+        "cp copied.db packed.db; chmod a-w packed.db\n"
+        "((EUID)) || plain='setpriv --bounding-set=-dac_override'\n"
+        "$plain cktune db merge packed.db copied.db 2>&1 |\n"
+        "    grep 'packed.db is read-only; name another file, or make this one writable'");
+}
+
 static void escape_bytes_in_arguments_do_not_reach_the_terminal(void **state)
 {
     (void)state;
@@ -74,6 +86,7 @@ int main(void)
         tuning_test(a_problem_that_is_not_served_gets_its_own_cause),
         tuning_test(a_lookup_with_no_database_says_so),
         tuning_test(a_folder_that_cannot_be_written_is_named),
+        tuning_test(a_file_that_cannot_be_written_is_named),
         tuning_test(escape_bytes_in_arguments_do_not_reach_the_terminal),
         tuning_test(a_short_option_takes_its_value_in_the_same_word),
     };
