@@ -1,5 +1,5 @@
 /* The waves of a row copy it to shared memory, and quantize it there while the first weights are on
- * their way. Every block does so for itself, which for so few rows is sooner done than a launch.
+ * their way. Every block does so for itself, which for so few rows is faster than a launch.
  *
  * A team of 16 lanes takes a segment of 128 values. A row is padded to whole segments with zeros. A
  * quantized segment has its codes in the first half of its place, and then its scale. */
@@ -49,7 +49,7 @@ template <typename TILE> struct staged_row {
         }
     }
 
-    /* The waves share theirs where their sums will go. */
+    /* The waves exchange their largest magnitudes where the sums will later lie. */
     MEMBER uint32 largest_in_row() const
     {
         const uint32 of_wave = largest_in_team(most, WAVE_LANES),

@@ -77,7 +77,7 @@ template <typename TILE> struct few_rows_wave {
         }
     }
 
-    /* Writes the wave's part of each line, with all that is linear applied. */
+    /* Writes the wave's part of each line's sum, with the scales, bias and routing weight. */
     MEMBER void share_sums(uint32 shared, float row_scale, float routing_weight) const
     {
         const uint32 part = shared + 4 * TILE::LINES * (tile.row * TILE::K_WAVES + tile.k_index);

@@ -159,20 +159,16 @@ template <typename FORMAT> struct packed_strip {
         blocks = computed_once(TILE::packed(product, expert).block(strip, 0));
     }
 
-    DEVICE uint32 offset_of(int lane, int part)
-    {
-        return 16 * (lane_chunks::chunk(lane, part) * STRIP_LINES + lane_chunks::row(lane, part));
-    }
-
     MEMBER void fetch(step &to, int index, bool exists) const
     {
         const uint32 first = index * FORMAT::BLOCK_BYTES, column = block::column_of(0);
         UNROLL
         for (int i = 0; i < LOADS * lane_chunks::PARTS; i++) {
             const int load = i / lane_chunks::PARTS, part = i % lane_chunks::PARTS;
-            to.chunks[load].part[part] =
-                buffer_load<16>(blocks + load * LOAD_BYTES * STRIP_LINES + offset_of(0, part),
-                                exists, first + offset_of(lane_index(), 0), true);
+            to.chunks[load].part[part] = buffer_load<16>(
+                blocks + load * LOAD_BYTES * STRIP_LINES +
+                    packed_value_offset<lane_chunks>(0, part),
+                exists, first + packed_value_offset<lane_chunks>(lane_index(), 0), true);
         }
         if (FORMAT::SCALED_ALONG_K)
             to.factors.scales = buffer_load<groups::SCALES>(

@@ -71,7 +71,8 @@ DEVICE void warp_arrives(uint32 barrier)
 }
 
 struct stage_ring : ring_place<STAGES, STAGE_BARRIERS> {
-    /* Rows that are kept lie in the slots from this one on, while the weights go round the ring. */
+    /* The slot of a claim's first step of rows, if they stay while the weights go round the ring.
+     * Otherwise -1. */
     int first_kept = -1;
 
     /* Where two claims' rows fit, the next can be loaded while the last are in use. */

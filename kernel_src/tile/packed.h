@@ -51,6 +51,12 @@ template <typename FORMAT> struct packed_matrix {
     }
 };
 
+/* Where one part of a lane's global_fragments lies in a block's values. */
+template <typename FRAGMENTS> DEVICE uint32 packed_value_offset(int lane, int part)
+{
+    return 16 * (FRAGMENTS::chunk(lane, part) * PACKED_COLUMNS + FRAGMENTS::row(lane, part));
+}
+
 /* One block's scales and zero points for a lane's column and for the one 8 from it, side by side
  * for each group. */
 template <typename FORMAT> struct lane_groups {

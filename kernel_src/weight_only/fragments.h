@@ -47,23 +47,17 @@ struct lane_source {
     }
 };
 
-/* Of a lane's part of a fetch, in a block of the weights. */
-DEVICE uint32 value_offset(int lane, int part)
-{
-    return 16 * (fetch::chunk(lane, part) * PACKED_COLUMNS + fetch::row(lane, part));
-}
-
 /* Where a wave's operands lie. Strips past the end repeat the last, and their sums are dropped. */
 struct wave_operands {
     const lane_source values, scales, zero_points, a;
     const uint32 row_bytes;
-    const int rows, depth; /* from the lane's own on */
+    const int rows, depth; /* that are left, from the lane's first row and its first k */
     const int steps, whole_steps;
     uint32 strip_offsets[WAVE_STRIPS];
 
     MEMBER wave_operands(const work_item &item, const item_weights &weights, int first_strip,
                          int row, int k)
-        : values(weights.at(0, 0), value_offset(lane_index(), 0)),
+        : values(weights.at(0, 0), packed_value_offset<fetch>(lane_index(), 0)),
           scales(weights.at(0, 0), groups::scales_offset(row)),
           zero_points(weights.at(0, 0), groups::zeros_offset(row)),
           a(item.gemm.a +
@@ -96,7 +90,7 @@ struct strip_block {
         for (int i = 0; i < WEIGHT_FETCHES * fetch::PARTS; i++) {
             const int index = i / fetch::PARTS, part = i % fetch::PARTS;
             values[index].part[part] = from.values.load<16>(
-                block_offset, index * FETCH_BYTES + value_offset(0, part), live);
+                block_offset, index * FETCH_BYTES + packed_value_offset<fetch>(0, part), live);
         }
     }
 

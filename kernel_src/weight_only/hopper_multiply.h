@@ -73,7 +73,8 @@ DEVICE void multiply_block(consumer_sums &sums, const ring &at, int strip, int b
     }
 }
 
-/* A consumer that takes turns with others lets them cover its wait, and so frees a stage sooner. */
+/* With several consumers along k, one can wait for its products while the others work. So it
+ * releases its stage at the end of the step, and not during the next. */
 constexpr bool RELEASES_AT_ONCE = SYNC_MULTIPLY || K_CONSUMERS > 1;
 
 /* With few rows the loop's own instructions count, so a whole step is unrolled. */
@@ -102,8 +103,9 @@ DEVICE void multiply_blocks(consumer_sums &sums, ring &at, int blocks, int strip
             for (int block = 0; block < STEP_BLOCKS; block++)
                 multiply_block(sums, at, strip, block, RELEASES_AT_ONCE || block ? 0 : in_use);
         } else {
+            /* This loop may reuse registers that the unrolled one's last wgmma still reads. */
             if (UNROLLS_STEPS && !RELEASES_AT_ONCE)
-                wgmma_wait<0>(); /* this copy of the loop may dequantize into any registers */
+                wgmma_wait<0>();
             NO_UNROLL
             for (int block = 0; block < MIN(blocks, STEP_BLOCKS); block++, in_use = 0)
                 multiply_block(sums, at, strip, block, RELEASES_AT_ONCE ? 0 : in_use);

@@ -7,11 +7,6 @@
 
 enum { SIDE = 16, LIST_BYTES = 1024, OTHER_REGISTERS = 40 };
 
-static bool is_packed(const struct instance *instance)
-{
-    return instance->signature.packing == CKTUNE_PACKED_V1;
-}
-
 static const struct instruction *instruction_for(const struct instance *instance,
                                                  const struct architecture *architecture)
 {
@@ -21,7 +16,7 @@ static const struct instruction *instruction_for(const struct instance *instance
 /* On AMD, waiting for a step's scales would wait for every direct load in flight. */
 bool moe_loads_directly(const struct instance *instance, const struct architecture *architecture)
 {
-    bool reads_scales = moe_has_fixed_depth(&instance->signature) && !is_packed(instance);
+    bool reads_scales = moe_has_fixed_depth(&instance->signature) && !moe_is_packed(instance);
     return architecture->direct_loads && instance->value[MOE_ALIGNED] &&
            !(reads_scales && architecture->vendor == VENDOR_AMD);
 }
@@ -30,10 +25,11 @@ static int count_registers(const struct instance *instance, const struct archite
                            const struct moe_block *block)
 {
     int rows = block->m / block->m_waves, lines = block->n / block->n_waves;
-    int sums =
-        rows * lines * (instance->signature.scale == SCALE_BLOCK && !is_packed(instance) ? 2 : 1);
-    int operand_bytes = (rows + lines) * instruction_for(instance, architecture)->slice_bytes +
-                        is_packed(instance) * block->weight_bytes / block->n_waves / block->k_waves;
+    int sums = rows * lines *
+               (instance->signature.scale == SCALE_BLOCK && !moe_is_packed(instance) ? 2 : 1);
+    int operand_bytes =
+        (rows + lines) * instruction_for(instance, architecture)->slice_bytes +
+        moe_is_packed(instance) * block->weight_bytes / block->n_waves / block->k_waves;
     operand_bytes *=
         moe_widens_fp8(instance, architecture) ? 6 : 1; /* with the sums of each instruction */
     int chunks = (int)divide_up(block->stage_bytes, 16L * block->threads);
@@ -55,9 +51,9 @@ struct moe_block moe_block_of(const struct instance *instance,
         wave_bytes = 16 * architecture->wave_lanes;
     out.threads = out.m_waves * out.n_waves * out.k_waves * architecture->wave_lanes;
     out.direct_loads = moe_loads_directly(instance, architecture);
-    out.weight_bytes = is_packed(instance) ? out.n / SIDE * out.k_waves *
-                                                 packed_layout_of(signature, 0, 0).block_bytes
-                                           : out.n * out.k * type_bits(signature->b_type) / 8;
+    out.weight_bytes = moe_is_packed(instance) ? out.n / SIDE * out.k_waves *
+                                                     packed_layout_of(signature, 0, 0).block_bytes
+                                               : out.n * out.k * type_bits(signature->b_type) / 8;
     out.stage_bytes = (int)(round_up((int64_t)out.m * line_bytes, wave_bytes) +
                             round_up(out.weight_bytes, wave_bytes));
     int epilogue_bytes = 8 * (out.m + out.n) + out.k_waves * out.m_waves * SIDE * (4 * out.n + 32);
@@ -162,7 +158,7 @@ static void traits(const struct instance *instance, const struct architecture *a
 
 static int alignment_bytes(const struct instance *instance)
 {
-    return instance->value[MOE_ALIGNED] || is_packed(instance) ? 16 : 2;
+    return instance->value[MOE_ALIGNED] || moe_is_packed(instance) ? 16 : 2;
 }
 
 static void source(const struct instance *instance, const struct architecture *architecture,
@@ -201,7 +197,8 @@ static double step_cycles(const struct instance *instance, const struct architec
            row_bytes = block->stage_bytes - block->weight_bytes;
     double matrix = 2 * block->m * weights /
                     instruction_for(instance, architecture)->flops_per_cycle / costs->matrix_share;
-    double unpacking = is_packed(instance) ? block->m_waves * weights / MOE_UNPACKED_IN_A_CYCLE : 0;
+    double unpacking =
+        moe_is_packed(instance) ? block->m_waves * weights / MOE_UNPACKED_IN_A_CYCLE : 0;
     double shared = (block->stage_bytes + row_bytes * block->n_waves +
                      (double)block->weight_bytes * block->m_waves) /
                     (4 * architecture->shared_banks);

@@ -9,11 +9,6 @@ enum { STRIP_LINES = 16, UP_STRIPS = 2, SEGMENT_VALUES = 128, MOST_WAVES = 16 };
 
 enum { THREAD_SHARED_BYTES = 128, MOST_SHARED_BYTES = 64 * 1024 };
 
-static bool is_packed(const struct instance *instance)
-{
-    return instance->signature.packing == CKTUNE_PACKED_V1;
-}
-
 static int operand_bytes(const struct instance *instance)
 {
     return stored_bytes(moe_operand_type(&instance->signature));
@@ -21,10 +16,16 @@ static int operand_bytes(const struct instance *instance)
 
 static int step_values(const struct instance *instance)
 {
-    return is_packed(instance) ? PACKED_DEPTH : 128 / operand_bytes(instance);
+    return moe_is_packed(instance) ? PACKED_DEPTH : 128 / operand_bytes(instance);
 }
 
-/* That a compute unit has the registers for. Two steps of 4-bit weights take the fewest. */
+static int64_t step_count(const struct instance *instance, const struct query *query,
+                          enum moe_half half)
+{
+    return divide_up(moe_matrix(query->problem, half).depth, step_values(instance));
+}
+
+/* The threads that a compute unit has registers for. Two steps of 4-bit weights need the fewest. */
 static int unit_threads(const struct instance *instance)
 {
     return type_bits(instance->signature.b_type) * instance->value[STAGE_COUNT] <= 8 ? 768 : 512;
@@ -61,7 +62,7 @@ static struct moe_tiling tiling_of(const struct instance *instance, const struct
                                .fused = true};
 }
 
-/* The rows that a block really has. */
+/* The rows of input in a block. down_waves may have room for more. */
 static int64_t used_rows(const cktune_problem *problem, enum moe_half half)
 {
     return half == MOE_UP ? 1 : problem->moe.top_k;
@@ -84,7 +85,7 @@ static const char *signature_error(const struct signature *signature)
                : NULL;
 }
 
-/* Choices of one expert each read its weights, so there should be few such. */
+/* Each choice reads its expert's weights anew, so few choices should share an expert. */
 static bool applies(const struct query *query)
 {
     const cktune_problem *problem = query->problem;
@@ -185,9 +186,9 @@ static double product_us(const struct instance *instance, const struct query *qu
                      fmax(moe_used_experts(problem), 1e-3);
     double blocks =
         (double)divide_up(block_count(problem, &block, half), query->target->compute_units);
-    double steps = block.strips * (double)divide_up(moe_matrix(problem, half).depth,
-                                                    (int64_t)step_values(instance) * block.k_waves);
-    double step_cycles = is_packed(instance)
+    double steps =
+        block.strips * (double)divide_up(step_count(instance, query, half), block.k_waves);
+    double step_cycles = moe_is_packed(instance)
                              ? STRIP_LINES * PACKED_DEPTH / (double)MOE_UNPACKED_IN_A_CYCLE
                              : STEP_CYCLES;
     double busy_cycles = blocks * block.rows * block.k_waves * (WAVE_CYCLES + steps * step_cycles);
@@ -234,12 +235,6 @@ static cktune_status launch_layer(const struct call *call)
     return moe_launch(call, &tiling, launch_product);
 }
 
-static int64_t step_count(const struct instance *instance, const struct query *query,
-                          enum moe_half half)
-{
-    return divide_up(moe_matrix(query->problem, half).depth, step_values(instance));
-}
-
 static VALUE_LISTER(list_waves)
 {
     add_value(out, 4);
@@ -248,7 +243,7 @@ static VALUE_LISTER(list_waves)
         add_value(out, waves);
 }
 
-/* Of 4 waves or more, unless there are too few steps for that. */
+/* A block has at least 4 waves, unless there are too few steps for that. */
 static VALUE_LISTER(list_down_waves)
 {
     int64_t rows = query->problem->moe.top_k, steps = step_count(partial, query, MOE_DOWN);

@@ -14,11 +14,6 @@ static int tile_rows(const struct instance *instance)
     return instance->value[ROWS];
 }
 
-static bool is_packed(const struct instance *instance)
-{
-    return instance->signature.packing == CKTUNE_PACKED_V1;
-}
-
 /* fp8 needs a second set of sums, to promote to fp32. */
 static bool promotes(const struct instance *instance)
 {
@@ -27,8 +22,8 @@ static bool promotes(const struct instance *instance)
 
 static int step_values(const struct instance *instance)
 {
-    return is_packed(instance) ? PACKED_DEPTH
-                               : STEP_BYTES / stored_bytes(instance->signature.b_type);
+    return moe_is_packed(instance) ? PACKED_DEPTH
+                                   : STEP_BYTES / stored_bytes(instance->signature.b_type);
 }
 
 static int row_step_bytes(const struct instance *instance)
@@ -40,7 +35,7 @@ static int stage_bytes(const struct instance *instance)
 {
     int64_t strips_bytes =
         (int64_t)LINES / PACKED_COLUMNS * packed_layout_of(&instance->signature, 0, 0).block_bytes;
-    return (is_packed(instance) ? (int)round_up(strips_bytes, 1024) : LINES * STEP_BYTES) +
+    return (moe_is_packed(instance) ? (int)round_up(strips_bytes, 1024) : LINES * STEP_BYTES) +
            tile_rows(instance) * row_step_bytes(instance);
 }
 
@@ -49,13 +44,15 @@ static int shared_bytes(const struct instance *instance)
 {
     int rows = tile_rows(instance), stages = instance->value[STAGE_COUNT];
     int scale_bytes =
-        instance->signature.scale == SCALE_BLOCK && !is_packed(instance) ? 4 * rows + 16 : 0;
+        instance->signature.scale == SCALE_BLOCK && !moe_is_packed(instance) ? 4 * rows + 16 : 0;
     return stages * (stage_bytes(instance) + scale_bytes + 16) + 8 * 512 + 2 * (16 * rows + 40);
 }
 
 static int most_rows(const struct instance *instance)
 {
-    return promotes(instance) ? MOST_FP8_ROWS : is_packed(instance) ? MOST_PACKED_ROWS : MOST_ROWS;
+    return promotes(instance)        ? MOST_FP8_ROWS
+           : moe_is_packed(instance) ? MOST_PACKED_ROWS
+                                     : MOST_ROWS;
 }
 
 static bool applies(const struct query *query)
@@ -130,7 +127,7 @@ static const char *rejection(const struct instance *instance, const struct query
     struct moe_tiling tiling = tiling_of(instance);
     if (!moe_is_aligned(problem))
         return "the rows are not whole vectors of 16 bytes";
-    if (instance->signature.scale == SCALE_BLOCK && !is_packed(instance) &&
+    if (instance->signature.scale == SCALE_BLOCK && !moe_is_packed(instance) &&
         problem->moe.gate == CKTUNE_GATE_HALVES && problem->n % 64)
         return "the 64 up rows of a warpgroup must share their block scales";
     return moe_rejection(problem, &tiling);
@@ -148,8 +145,9 @@ static double product_us(const struct instance *instance, const struct query *qu
     double matrix_cycles = 2.0 * rows * LINES * row_step_bytes(instance) /
                            WGMMA_FLOPS_PER_CYCLE_AND_BYTE *
                            (promotes(instance) ? costs->promotion_weight : 1);
-    double load_cycles = is_packed(instance) ? 2.0 * LINES * PACKED_DEPTH / MOE_UNPACKED_IN_A_CYCLE
-                                             : stage_bytes(instance) / costs->chip_bytes_per_cycle;
+    double load_cycles = moe_is_packed(instance)
+                             ? 2.0 * LINES * PACKED_DEPTH / MOE_UNPACKED_IN_A_CYCLE
+                             : stage_bytes(instance) / costs->chip_bytes_per_cycle;
     double tile_cycles = (double)divide_up(matrix.depth, step_values(instance)) *
                              hypot(matrix_cycles, load_cycles / 2) +
                          costs->tile_cycles + costs->tma_store_cycles * rows * LINES;
@@ -221,7 +219,7 @@ static cktune_status launch_product(const struct call *call, enum moe_half half,
                                              span_for(call, job, keeps),
                                              device->target.compute_units,
                                              keeps};
-    if (!is_packed(call->instance))
+    if (!moe_is_packed(call->instance))
         TRY(device->calls->encode_tensor_map(device, &view, arguments.weight_map));
     return call_entry(call, MOE_ENTRY_UP + (int)half,
                       (struct grid){arguments.blocks, BLOCK_THREADS, shared_bytes(call->instance)},

@@ -10,6 +10,11 @@
 enum { MOE_ENTRY_UP, MOE_ENTRY_DOWN, MOE_ENTRY_PREPARE, MOE_ENTRY_SUM };
 extern const char *const moe_entry_points[];
 
+static inline bool moe_is_packed(const struct instance *instance)
+{
+    return instance->signature.packing == CKTUNE_PACKED_V1;
+}
+
 /* The type of the activations as the matrix instructions take them. */
 static inline int32_t moe_operand_type(const struct signature *signature)
 {

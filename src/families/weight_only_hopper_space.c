@@ -105,8 +105,9 @@ static VALUE_LISTER(list_evictions)
     add_value(out, typical_rows(partial, query) <= tile_m(partial) ? EVICT_B : EVICT_NONE);
 }
 
-/* Where a compute unit has one block, with one band for each consumer. A short kernel leaves half
- * the registers to the next one, and so has two consumers, or four if they are small. */
+/* More than 1 is offered where a compute unit has one block, and each consumer one band. A short
+ * kernel leaves half the registers to the next one, and so has two consumers, or four if they are
+ * small. */
 static VALUE_LISTER(list_k_consumers)
 {
     enum { MOST_ROWS = 64, SMALL_ROWS = 16 };
@@ -134,8 +135,9 @@ static int64_t stages_that_fit(const struct instance *partial, const struct quer
            (weight_hopper_stage_bytes(partial) + BARRIER_PAIR_BYTES);
 }
 
-/* At least two for each turn. A short kernel leaves room for the next one's block. A long one must
- * not, or some units would get two: see streams_for_long(). Clusters are placed evenly in any case.
+/* At least two stages for each of the k_consumers. A short kernel leaves room for the next one's
+ * block. A long one must not, or some units would get two: see streams_for_long(). Clusters are
+ * placed evenly in any case.
  */
 static void list_stages_for_turns(const struct instance *partial, const struct query *query,
                                   struct value_list *out)

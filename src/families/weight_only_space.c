@@ -121,7 +121,7 @@ static VALUE_LISTER(list_loads)
         add_value(out, LOADS_STAGED);
 }
 
-/* On NVIDIA more than two take registers from more waves, and gain nothing. */
+/* On NVIDIA more than two stages gain nothing, and leave registers for fewer waves. */
 static void list_fragment_stages(int64_t wave_steps, enum vendor vendor, struct value_list *out)
 {
     int least = vendor == VENDOR_AMD ? 2 : 1;

@@ -5,6 +5,7 @@
 
 #define BF16 "op=moe dtype=bf16 "
 #define FP8_BLOCKS BF16 "b_dtype=fp8 quantize=fp8 scale=block "
+#define FEW_ROWS "family=moe_few_rows:op=moe:dtype=bf16:waves=1:down_waves=16x1"
 #define SMALL "tokens=20 hidden=272 intermediate=48 experts=3 top_k=2"
 #define ONE_STEP_EACH                                                                      \
     "family=moe tile=16x32x128 waves=1x2x1 stages=2 down_tile=16x64x128 down_waves=1x2x1 " \
@@ -44,6 +45,9 @@ static void a_few_tokens_take_two_launches_with_any_option(void **state)
                      "intermediate=48 experts=12 top_k=3"},
         {"gfx950", .settings = "family=moe_few_rows down_waves=3x2",
          .key = FP8_BLOCKS "tokens=2 hidden=272 intermediate=144 experts=12 top_k=3"},
+        /* The most choices that it takes, and no tokens. */
+        {"gfx942", FEW_ROWS, .key = BF16 "tokens=16 hidden=8 intermediate=8 experts=20 top_k=16"},
+        {"gfx942", FEW_ROWS, .key = BF16 "tokens=0 hidden=8 intermediate=8 experts=20 top_k=16"},
         {"gfx1100", .settings = "family=moe_few_rows",
          .key = "op=moe dtype=fp16 b_dtype=int4 scale=group32 zero_points=1 packing=packed_v1 "
                 "epilogue=bias activation=gelu gate=interleaved weight_on_input=1 tokens=3 "
@@ -65,6 +69,20 @@ static void a_shallow_product_keeps_its_rows(void **state)
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         assert_verifies(&(struct emulation){"sm_90", .key = keys[i], .compute_units = 1,
                                             .settings = "family=moe_hopper rows=64 stages=4"});
+}
+
+/* The second run shows that some expert does take the short form. */
+static void a_tall_tile_has_a_short_form(void **state)
+{
+    (void)state;
+    struct emulation emulation = {
+        "gfx950",
+        "family=moe:op=moe:dtype=bf16:tile=64x32x64:waves=1x2x1:down_tile=64x32x64:"
+        "down_waves=1x2x1:sort=1",
+        .key = BF16 "tokens=70 hidden=72 intermediate=24 experts=7 top_k=2"};
+    assert_verifies(&emulation);
+    emulation.patch = (struct patch){"moe/kernel.h", "run_tile<short_shape>(job, tile, list)", ""};
+    assert_int_equal(emulate(&emulation).kind, OUTCOME_WRONG);
 }
 
 static void the_reference_for_a_gpu_agrees(void **state)
@@ -158,6 +176,7 @@ int main(void)
         cmocka_unit_test(each_chip_takes_a_layer_with_many_options),
         cmocka_unit_test(a_few_tokens_take_two_launches_with_any_option),
         cmocka_unit_test(a_shallow_product_keeps_its_rows),
+        cmocka_unit_test(a_tall_tile_has_a_short_form),
         cmocka_unit_test(the_reference_for_a_gpu_agrees),
         cmocka_unit_test(any_count_of_tokens_and_experts_is_right),
         cmocka_unit_test(each_planted_fault_is_caught),

@@ -40,11 +40,37 @@ static void a_fault_in_dequantizing_is_caught(void **state)
             OUTCOME_WRONG);
 }
 
+#define SIGNATURE ":op=gemm:dtype=bf16:layout=rcr:packing=packed_v1:b_dtype=int4:tile=8x64x128:"
+#define PORTABLE "family=weight_only" SIGNATURE "k_waves=1:n_waves=4"
+#define HOPPER "family=weight_only_hopper" SIGNATURE "consumers=1:persistent=0"
+
+/* A lookup asks this of stored kernels, which a free search may have chosen. */
+static void another_order_of_k_is_not_batch_invariant(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *instance;
+        bool invariant;
+    } cases[] = {{PORTABLE, true},
+                 {PORTABLE ":loads=fragments", false},
+                 {HOPPER, true},
+                 {HOPPER ":k_consumers=2", false}};
+    struct target target;
+    assert_ok(target_make("sm_90", 0, NULL, &target));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct instance instance;
+        assert_ok(instance_parse(cases[i].instance, &instance));
+        assert_int_equal(instance_is_batch_invariant(&instance, target.architecture),
+                         cases[i].invariant);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(packed_weights_and_mixed_operands_verify),
         cmocka_unit_test(a_fault_in_dequantizing_is_caught),
+        cmocka_unit_test(another_order_of_k_is_not_batch_invariant),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
