@@ -1,43 +1,13 @@
-/* The portable family: its use of registers and shared memory, its checks, and its cost.
+/* The portable family: its use of registers and shared memory, and its checks.
  *
  * A block's tile is divided among its waves, and each wave's share among matrix instructions. The
  * registers for sums, operands and staged loads, with the shared memory for the stages, decide
  * whether an instance can be compiled and how many blocks fit on a compute unit. */
 #include "src/families/portable.h"
 
-#include "src/tiled/cost.h"
 #include "src/util/numbers.h"
 
-#include <math.h>
-
-/* For addresses and counters, beside the sums and the operands. */
-enum { LEAST_OTHER_REGISTERS = 16, USUAL_OTHER_REGISTERS = 48 };
-
 enum { FP4_BYTES_PER_SCALE = 16 };
-
-/* What follows from an instance's parameters. */
-struct portable_layout {
-    const struct instruction *instruction;
-    int bytes, waves, threads;
-    int wave_m, wave_n;
-    int slices;
-};
-
-static struct portable_layout layout_of(const struct instance *instance,
-                                        const struct architecture *architecture)
-{
-    int32_t waves = instance->value[WAVES];
-    struct portable_layout layout = {
-        .instruction =
-            find_instruction(architecture, instance->signature.type, instance->value[MATRIX_ROWS]),
-        .bytes = input_bytes(instance),
-        .waves = shape_m(waves) * shape_n(waves),
-        .threads = shape_m(waves) * shape_n(waves) * architecture->wave_lanes,
-        .wave_m = tile_m(instance) / shape_m(waves),
-        .wave_n = tile_n(instance) / shape_n(waves)};
-    layout.slices = tile_k(instance) * layout.bytes / layout.instruction->slice_bytes;
-    return layout;
-}
 
 static bool reads_transposed(const struct instance *instance,
                              const struct architecture *architecture)
@@ -55,11 +25,6 @@ bool portable_can_load_directly(const struct instance *instance,
     return architecture->direct_loads && !instance->value[WIDE_OFFSETS] &&
            instance->value[VECTOR_A] == vector && instance->value[VECTOR_B] == vector &&
            ((majors.a && majors.b) || reads_transposed(instance, architecture));
-}
-
-static bool is_v6(const struct instance *instance)
-{
-    return instance->value[PIPELINE] == PIPELINE_V6;
 }
 
 /* Whether each stage has its own buffer in shared memory. */
@@ -99,8 +64,8 @@ static int64_t shared_bytes(const struct instance *instance, const struct portab
 }
 
 /* Lanes hold an operand's values once each, but for FMA and RDNA 3, where several share one. */
-static int slice_registers(const struct portable_layout *layout,
-                           const struct architecture *architecture)
+int portable_slice_registers(const struct portable_layout *layout,
+                             const struct architecture *architecture)
 {
     const struct instruction *instruction = layout->instruction;
     int fragments = layout->wave_m / instruction->m + layout->wave_n / instruction->n;
@@ -136,13 +101,13 @@ static int data_registers(const struct instance *instance, const struct portable
         staged *= instance->value[STAGES];
     return register_accumulators(instance) * layout->wave_m * layout->wave_n /
                architecture->wave_lanes +
-           (int)(operand_sets(instance, layout) * slice_registers(layout, architecture)) +
+           (int)(operand_sets(instance, layout) * portable_slice_registers(layout, architecture)) +
            (int)staged;
 }
 
-/* The registers that are left for addresses and counters. v6 has the accumulation registers too. */
-static int spare_registers(const struct instance *instance, const struct portable_layout *layout,
-                           const struct architecture *architecture)
+/* v6 has the accumulation registers too. */
+int portable_spare_registers(const struct instance *instance, const struct portable_layout *layout,
+                             const struct architecture *architecture)
 {
     return register_limit(architecture, layout->threads) * (is_v6(instance) ? 2 : 1) -
            data_registers(instance, layout, architecture);
@@ -151,7 +116,7 @@ static int spare_registers(const struct instance *instance, const struct portabl
 static struct tiling portable_tiling(const struct instance *instance,
                                      const struct architecture *architecture)
 {
-    struct portable_layout layout = layout_of(instance, architecture);
+    struct portable_layout layout = portable_layout(instance, architecture);
     bool weight = is_bwd_weight(instance);
     int64_t shared = shared_bytes(instance, &layout);
     int64_t resident =
@@ -238,7 +203,7 @@ static const char *config_error(const struct instance *instance,
 {
     if (!find_instruction(architecture, instance->signature.type, instance->value[MATRIX_ROWS]))
         return "the architecture has no matrix instruction of this size";
-    struct portable_layout layout = layout_of(instance, architecture);
+    struct portable_layout layout = portable_layout(instance, architecture);
     const char *found = tiled_config_error(instance);
     found = found ? found : shape_error(instance, &layout);
     found = found || !is_v6(instance) ? found : portable_v6_error(instance, architecture);
@@ -247,7 +212,7 @@ static const char *config_error(const struct instance *instance,
         return found;
     if (shared_bytes(instance, &layout) > architecture->shared_bytes)
         return "the tiles do not fit in shared memory";
-    if (spare_registers(instance, &layout, architecture) < LEAST_OTHER_REGISTERS)
+    if (portable_spare_registers(instance, &layout, architecture) < LEAST_OTHER_REGISTERS)
         return "the sums and operands do not fit in registers";
     return NULL;
 }
@@ -257,7 +222,7 @@ static void traits(const struct instance *instance, const struct architecture *a
 {
     struct tiling tiling = portable_tiling(instance, architecture);
     struct majors majors = tiled_majors(instance, false);
-    tiled_traits(instance, &tiling, layout_of(instance, architecture).instruction, out);
+    tiled_traits(instance, &tiling, portable_layout(instance, architecture).instruction, out);
     for (int side = 0; side < 2; side++) {
         bool turns = !(side ? majors.b : majors.a) && !reads_transposed(instance, architecture);
         out->transfers[side] = (cktune_transfer){instance->value[DIRECT_LOADS] ? "direct"
@@ -312,106 +277,6 @@ static const char *make_plan(const struct instance *instance, const struct query
     return NULL;
 }
 
-/* The cycles of a step that each pipeline leaves uncovered, as a share of its accesses. */
-static double exposed_share(const struct instance *instance, const struct portable_layout *layout)
-{
-    static const double by_pipeline[] = {0.8, 0.75, 0.3, 0.25, 0.35};
-    if (is_fma(layout->instruction))
-        return 0.1; /* its reads lie among the FMAs in every pipeline */
-    if (instance->value[DIRECT_LOADS])
-        return instance->value[SCHEDULER] == SCHEDULER_INTERWAVE ? 0.08
-               : layout->waves >= 8 || is_v6(instance)           ? 0.1
-                                                                 : 0.15;
-    return by_pipeline[instance->value[PIPELINE]] *
-           (instance->value[SCHEDULER] == SCHEDULER_INTERWAVE ? 0.95 : 1);
-}
-
-/* Of one step. */
-static double matrix_cycles(const struct instance *instance, const struct portable_layout *layout,
-                            const struct tiling *tiling, const struct costs *costs)
-{
-    enum { UNIT_SIMDS = 4 };
-    double depth = tiling->k * (instance->signature.type == CKTUNE_FP4 ? 2 : 1);
-    double cycles = 2.0 * tiling->m * tiling->n * depth /
-                    (layout->instruction->flops_per_cycle * costs->matrix_share);
-    cycles *= fmax(1, (double)UNIT_SIMDS / (layout->waves * tiling->resident));
-    cycles *= layout->bytes == 1 ? costs->narrow_weight : 1;
-    cycles *= instance->signature.scale == SCALE_BLOCK ? costs->block_scale_weight : 1;
-    /* Each read of shared memory takes the turn of an FMA, and others go with it. Factors that were
-     * both read along k share a bank of registers. */
-    struct majors majors = tiled_majors(instance, false);
-    bool clash = instance->value[DIRECT_LOADS] && majors.a && majors.b;
-    if (is_fma(layout->instruction))
-        return cycles * ((clash ? 1.2 : 1.1) + 4.0 / layout->wave_m + 2.0 / layout->wave_n);
-    /* The larger instruction draws more power, and the chip slows its clock for it. */
-    return cycles * (layout->instruction->n == 32 ? 1.08 : 1);
-}
-
-/* A thread's loads lie in one column of a strip, and share its check, unless the tile's side is
- * not a power of two. */
-static int strip_checks(const struct instance *instance, int side)
-{
-    int length = side ? tile_n(instance) : tile_m(instance);
-    bool ragged = instance->value[PADDING] & PAD_K;
-    if (!side && !ragged)
-        return 0;
-    return 2 + side + (side && instance->value[STRIP_ROWS] > 1) + ((length & (length - 1)) != 0);
-}
-
-/* The vector instructions that one load of A or of B takes for its address. */
-static int load_checks(const struct instance *instance, const struct launch_load *load, int side)
-{
-    if (instance->value[STRIP])
-        return strip_checks(instance, side);
-    int checks = (instance->value[PADDING] & PAD_K ? 1 : 0) +
-                 (instance->value[WIDE_OFFSETS] ? 2 : 0) +
-                 (instance->value[SPECIALIZATION] == CONV_ODDC ? 4 : 0);
-    if (!load->gathered[side])
-        return checks;
-    return checks + (instance->value[MASKS] ? 3 : side ? 16 : 8);
-}
-
-static double time_us(const struct instance *instance, const struct query *query,
-                      const struct plan *planned)
-{
-    const struct architecture *architecture = query->target->architecture;
-    struct portable_layout layout = layout_of(instance, architecture);
-    struct plan plan = *planned;
-    if (query->registers > 0)
-        plan.tiling.resident = resident_blocks(architecture, layout.threads,
-                                               plan.tiling.shared_bytes, query->registers);
-    const struct tiling *tiling = &plan.tiling;
-    const struct costs *costs = architecture->costs;
-    struct estimate estimate;
-    estimate_begin(instance, query, &plan, &estimate);
-    bool direct = instance->value[DIRECT_LOADS];
-
-    double loads_a = (double)tiling->m * tiling->k / instance->value[VECTOR_A];
-    double loads_b = (double)tiling->n * tiling->k / instance->value[VECTOR_B];
-    double checks = loads_a * load_checks(instance, &estimate.load, 0) +
-                    loads_b * load_checks(instance, &estimate.load, 1);
-    double read_bytes = layout.waves * layout.slices * slice_registers(&layout, architecture) *
-                        (is_fma(layout.instruction) ? 2.0 : 4.0) * architecture->wave_lanes;
-    double shared_cycles = (read_bytes + (loads_a + loads_b) * VECTOR_BYTES * (direct ? 1 : 1.5)) /
-                           (4 * architecture->shared_banks);
-    int stages = instance->value[STAGES];
-    struct loop_cost loop = {
-        .matrix_cycles = matrix_cycles(instance, &layout, tiling, costs),
-        .shared_cycles = costs->shared_weight * shared_cycles,
-        .issue_cycles = estimate.load.cache_bytes / costs->unit_bytes_per_cycle,
-        .stall_cycles = costs->exposed_weight * exposed_share(instance, &layout) * shared_cycles +
-                        costs->step_cycles + costs->check_cycles * checks +
-                        (plan.product.taps > 1 ? costs->gather_cycles * layout.waves / 4 : 0),
-        .steps_in_flight = direct                                     ? stages - 0.5
-                           : instance->value[PIPELINE] == PIPELINE_V2 ? stages
-                                                                      : 1,
-        .store_cycles = patch_store_cycles(&estimate)};
-    double estimate_us = estimate_end_us(&estimate, &loop);
-    bool tight = spare_registers(instance, &layout, architecture) < 2 * LEAST_OTHER_REGISTERS;
-    /* A kernel that may spill is a poor first choice. */
-    return estimate_us * (tight && !query->registers ? 1.1 : 1);
-}
-
 static bool applies(const struct query *query)
 {
     return !has_packed_weight(query->problem);
@@ -449,5 +314,5 @@ const struct family portable_family = {
     .alignment_bytes = alignment_bytes,
     .is_batch_invariant = is_batch_invariant,
     .source = source,
-    TILED_FAMILY(.plan = make_plan, .time_us = time_us, .launch = launch_product),
+    TILED_FAMILY(.plan = make_plan, .time_us = portable_time_us, .launch = launch_product),
 };

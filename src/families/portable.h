@@ -25,6 +25,50 @@ static inline int register_accumulators(const struct instance *instance)
     return instance->value[PROMOTE] && instance->value[TOTALS] == TOTALS_IN_REGISTERS ? 2 : 1;
 }
 
+/* For addresses and counters, beside the sums and the operands. */
+enum { LEAST_OTHER_REGISTERS = 16, USUAL_OTHER_REGISTERS = 48 };
+
+/* What follows from an instance's parameters. */
+struct portable_layout {
+    const struct instruction *instruction;
+    int bytes, waves, threads;
+    int wave_m, wave_n;
+    int slices;
+};
+
+static inline struct portable_layout portable_layout(const struct instance *instance,
+                                                     const struct architecture *architecture)
+{
+    int32_t waves = instance->value[WAVES];
+    struct portable_layout layout = {
+        .instruction =
+            find_instruction(architecture, instance->signature.type, instance->value[MATRIX_ROWS]),
+        .bytes = input_bytes(instance),
+        .waves = shape_m(waves) * shape_n(waves),
+        .threads = shape_m(waves) * shape_n(waves) * architecture->wave_lanes,
+        .wave_m = tile_m(instance) / shape_m(waves),
+        .wave_n = tile_n(instance) / shape_n(waves)};
+    layout.slices = tile_k(instance) * layout.bytes / layout.instruction->slice_bytes;
+    return layout;
+}
+
+static inline bool is_v6(const struct instance *instance)
+{
+    return instance->value[PIPELINE] == PIPELINE_V6;
+}
+
+/* A thread's registers for the operands of one slice of k. */
+int portable_slice_registers(const struct portable_layout *layout,
+                             const struct architecture *architecture);
+
+/* The registers that are left for addresses and counters. */
+int portable_spare_registers(const struct instance *instance, const struct portable_layout *layout,
+                             const struct architecture *architecture);
+
+/* The estimate, in portable_cost.c. */
+double portable_time_us(const struct instance *instance, const struct query *query,
+                        const struct plan *planned);
+
 /* Whether the instance's operands and vectors allow loads direct to shared memory. */
 bool portable_can_load_directly(const struct instance *instance,
                                 const struct architecture *architecture);
