@@ -108,7 +108,7 @@ struct strip_block {
     }
 };
 
-struct register_stage {
+struct fragment_stage {
     strip_block weights[WAVE_STRIPS];
     fetch rows[ROW_FETCHES][wave_sums::WIDTH];
 
@@ -167,7 +167,7 @@ struct register_stage {
 
 DEVICE void multiply_steps(wave_sums &sums, const wave_operands &from, int first_step)
 {
-    register_stage ring[STAGES] = {};
+    fragment_stage ring[STAGES] = {};
     UNROLL
     for (int i = 0; i < STAGES; i++)
         ring[i].load(from, first_step + i * K_WAVES);
@@ -189,10 +189,10 @@ static_assert(K_WAVES * wave_staging::BYTES <= SHARED_BYTES,
               "the host has counted too little shared memory");
 
 /* The factors of the columns that a lane has sums in. They are read before the main loop. */
-struct column_factors {
+struct strip_factors {
     float of[WAVE_STRIPS][mma::SUM_ROWS];
 
-    MEMBER column_factors(const item_weights &weights, int first_column)
+    MEMBER strip_factors(const item_weights &weights, int first_column)
     {
         UNROLL
         for (int i = 0; i < WAVE_STRIPS * mma::SUM_ROWS; i++)
@@ -202,7 +202,7 @@ struct column_factors {
     }
 };
 
-DEVICE void stage_sums(const wave_sums &sums, const column_factors &factors, uint32 address,
+DEVICE void stage_sums(const wave_sums &sums, const strip_factors &factors, uint32 address,
                        int first_column)
 {
     UNROLL
@@ -236,7 +236,7 @@ KERNEL(cktune_product, kernel_arguments, THREADS, BLOCKS_PER_UNIT)
         await_inputs();
     }
 
-    const column_factors factors(weights, item.origin.column + first_strip * PACKED_COLUMNS);
+    const strip_factors factors(weights, item.origin.column + first_strip * PACKED_COLUMNS);
     wave_sums sums;
     zero(sums);
     multiply_steps(sums, operands, k_index);
