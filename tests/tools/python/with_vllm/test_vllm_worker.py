@@ -121,6 +121,7 @@ def test_a_forked_worker_opens_its_own_databases_and_counts_its_misses(
     product.run()
 
     def work():
+        torch.set_num_threads(1)  # OpenMP would wait for threads that a forked child lacks
         with engine.worker(product.config):
             layer = product.build()
             assert error(layer(product.x)[0], product.expected) < BOUND
@@ -128,9 +129,9 @@ def test_a_forked_worker_opens_its_own_databases_and_counts_its_misses(
                 layer(product.x[:2])
 
     monkeypatch.setenv("CKTUNE_SUMMARY", "1")
-    child = multiprocessing.get_context("fork").Process(target=work)
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
     child.start()
-    child.join()
+    child.join(120)
     assert child.exitcode == 0
     assert "cktune: 1 calls served, 3 left to vLLM" in capfd.readouterr().err
     assert [row["calls"] for row in plugin.misses(2)] == ["3"]
