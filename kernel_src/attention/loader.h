@@ -11,6 +11,7 @@
 #pragma once
 
 #include "attention/output.h"
+#include "tile/dequantize.h"
 #include "tile/shared.h"
 
 typedef matrix_instruction<INPUT_TYPE, MATRIX_SIZE> attention_mma;
@@ -42,21 +43,20 @@ constexpr int VALUES_OFFSET = CACHE_KEY_BOXES * BOX_PITCH, STAGE_BYTES = CACHE_B
 
 /* An e4m3 value is widened by moving its bits into place. That leaves it too small by the
  * difference of the two biases. */
-constexpr uint32 BOTH_HALVES = 0x00010001, SIGNS = 0x8000 * BOTH_HALVES;
-constexpr int WIDE_MANTISSA_BITS = INPUT_TYPE == TYPE_FP16 ? 10 : 7, UP = WIDE_MANTISSA_BITS - 3;
-constexpr uint32 MAGNITUDES = (0x7F << UP) * BOTH_HALVES;
+typedef packed_format<INPUT_TYPE, TYPE_FP8, SCALE_NONE, false> fp8_format;
 
 DEVICE uint32 correct_bias(uint32 moved)
 {
-    constexpr uint32 GAIN =
-        2 * (INPUT_TYPE == TYPE_FP16 ? 15 : 127) - (CACHE_TYPE == TYPE_FP8 ? 7 : 8);
-    return multiply_add_pairs<INPUT_TYPE>(moved, (GAIN << WIDE_MANTISSA_BITS) * BOTH_HALVES, SIGNS);
+    constexpr int GAIN = fp8_format::EXPONENT_BIAS - (CACHE_TYPE == TYPE_FP8 ? 7 : 8);
+    return multiply_add_pairs<INPUT_TYPE>(moved, fp8_format::power(GAIN), fp8_format::NEGATIVE);
 }
 
 /* The two values in one half of a word, as INPUT_TYPE. */
 DEVICE uint32 widen_pair(uint32 word, int half)
 {
-    return correct_bias(sign_extend_pair(word, half) << UP & (SIGNS | MAGNITUDES));
+    constexpr int UP = fp8_format::MANTISSA_BITS - 3;
+    return correct_bias(sign_extend_pair(word, half) << UP &
+                        (0x8000 | 0x7F << UP) * fp8_format::BOTH);
 }
 
 /* The even or the odd columns of a fragment of K or V, as INPUT_TYPE. */
@@ -65,8 +65,7 @@ DEVICE attention_mma::fragment widen_columns(attention_mma::fragment pairs, bool
     if constexpr (VALUES_PER_ELEMENT == 2) {
         UNROLL
         for (uint32 &word : pairs.word)
-            word = correct_bias(mask_and_set(odd ? word >> (8 - UP) : word << UP, MAGNITUDES,
-                                             (odd ? word : word << 8) & SIGNS));
+            word = correct_bias(fp8_format::widened(word, odd));
     }
     return pairs;
 }
@@ -285,14 +284,16 @@ struct query_loader {
     {
         constexpr uint32 SLICE_BYTES = attention_mma::SLICE_BYTES;
         const uint32 byte = lane_index() % 8 * 16, along = byte % (2 * SLICE_BYTES);
-        if constexpr (VALUES_PER_ELEMENT == 1)
-            return shared_write(box + query_box::offset(line, byte), columns);
-        UNROLL
-        for (int odd = 0; odd < 2; odd++) {
-            const uint32 selector = odd ? 0x7632 : 0x5410;
-            shared_write<8>(box + query_box::offset(line, byte - along / 2 + odd * SLICE_BYTES),
-                            {{pick_bytes(columns.word[0], columns.word[1], selector),
-                              pick_bytes(columns.word[2], columns.word[3], selector)}});
+        if constexpr (VALUES_PER_ELEMENT == 1) {
+            shared_write(box + query_box::offset(line, byte), columns);
+        } else {
+            UNROLL
+            for (int odd = 0; odd < 2; odd++) {
+                const uint32 selector = odd ? 0x7632 : 0x5410;
+                shared_write<8>(box + query_box::offset(line, byte - along / 2 + odd * SLICE_BYTES),
+                                {{pick_bytes(columns.word[0], columns.word[1], selector),
+                                  pick_bytes(columns.word[2], columns.word[3], selector)}});
+            }
         }
     }
 
