@@ -173,7 +173,7 @@ DEVICE void multiply_tile(typename SHAPE::wave_sums &sums, const moe_product_arg
                 block_barrier<SHAPE::BLOCK>();
             }
             scales[turn] = reader.read(step + RING - 1);
-            if (!COUNTS_GROUPS || step + RING - 1 < steps) {
+            if (!ON_NVIDIA || step + RING - 1 < steps) {
                 loads.weights.copy(free + loader::WEIGHTS_OFFSET, step + RING - 1, place.wave);
                 loads.rows.copy(free, step + RING - 1, place.wave);
             }

@@ -175,7 +175,6 @@ static void source(const struct instance *instance, const struct architecture *a
     }
     text_define(text, "THREADS", MOE_PASS_THREADS);
     text_define(text, "DIRECT_LOADS", moe_loads_directly(instance, architecture));
-    text_define(text, "COUNTS_GROUPS", architecture->vendor == VENDOR_NVIDIA);
     moe_source(instance, architecture, "moe/kernel.h", text);
 }
 

@@ -141,7 +141,6 @@ static void source(const struct instance *instance, const struct architecture *a
         struct few_rows_block block = block_of(instance, architecture, half);
         moe_define_block(half, block.shared_bytes, block.resident, text);
     }
-    text_define(text, "ON_NVIDIA", architecture->vendor == VENDOR_NVIDIA);
     text_define(text, "ALIGNED", true);
     text_define(text, "THREADS", block_of(instance, architecture, MOE_UP).threads);
     moe_source(instance, architecture, "moe/few_rows_kernel.h", text);

@@ -230,6 +230,7 @@ void moe_define_block(enum moe_half half, int shared_bytes, int blocks_per_unit,
 void moe_source(const struct instance *instance, const struct architecture *architecture,
                 const char *header, struct text *text)
 {
+    text_define(text, "ON_NVIDIA", architecture->vendor == VENDOR_NVIDIA);
     text_define(text, "WIDENS_FP8", moe_widens_fp8(instance, architecture));
     text_define(text, "CONVERTS_TO_FP8",
                 architecture->vendor == VENDOR_NVIDIA &&
