@@ -41,6 +41,13 @@ struct search_budget budget_start(struct tuning *tuning, const struct tuning_tas
                                   0, now_s() + seconds - final_s, now_s() + seconds};
 }
 
+double budget_problems_per_s(const struct tuning *tuning)
+{
+    double each_s = tuning->options->budget.seconds, all_s = tuning->options->total_budget.seconds;
+    return fmax(each_s > 0 ? (double)tuning->workload->gpu_count / each_s : 0,
+                all_s > 0 ? (double)tuning->progress.total / all_s : 0);
+}
+
 bool budget_fits_trial(const struct search_budget *budget, double trial_s, size_t tried)
 {
     double trials = 1 + fmin((double)tried + 1, USUAL_FINALISTS) + EXTRA_KERNELS;

@@ -1,12 +1,12 @@
 /* The compile queue. Each of --jobs threads takes the next requested kernel, from the GPUs in turn,
- * and waits while the compile pool builds it. With no request it takes the initial candidates of
- * the next problem that nobody has started.
+ * and waits while the compile pool builds it. With no request it takes a kernel of a later
+ * problem (see lookahead.c).
  *
  * The code stays in the compile pool's cache. The queue only tracks each kernel's state. */
 #include "tuner/tune/compile_queue.h"
 
 #include "src/util/map.h"
-#include "tuner/tune/initial_candidates.h"
+#include "tuner/tune/lookahead.h"
 #include "tuner/util/clock.h"
 
 #include <stdlib.h>
@@ -14,15 +14,6 @@
 struct kernel_requests {
     struct candidate items[MOST_REQUESTS];
     size_t next, count;
-};
-
-/* A cursor over the initial candidates of the tasks that no thread has claimed yet. */
-struct lookahead {
-    pthread_mutex_t lock;
-    size_t next_task;
-    struct candidates candidates; /* of task next_task - 1 */
-    struct initial_candidates initial;
-    size_t next;
 };
 
 struct compile_queue {
@@ -39,39 +30,6 @@ struct compile_queue {
     size_t next_gpu;
     struct kernel_requests requests[];
 };
-
-/* ---- What comes next ---- */
-
-/* Gives none for a problem with no candidates. Its own search will report the error. */
-static void list_initial(struct lookahead *lookahead, const struct tuning *tuning, size_t task)
-{
-    const struct options *options = tuning->options;
-    if (candidates_list(&tuning->tasks[task].item->problem, tuning->target, options->settings,
-                        options->setting_count, &lookahead->candidates) == CKTUNE_OK)
-        (void)initial_candidates_choose(&lookahead->candidates, options, &lookahead->initial);
-}
-
-/* False at the end of the list. */
-static bool look_ahead(struct lookahead *lookahead, struct tuning *tuning, struct candidate *out)
-{
-    pthread_mutex_lock(&lookahead->lock);
-    bool more = true;
-    while (more &&
-           (lookahead->next == lookahead->initial.count ||
-            tuning_first_waiting(tuning, lookahead->next_task - 1) >= lookahead->next_task)) {
-        size_t task = tuning_first_waiting(tuning, lookahead->next_task);
-        candidates_free(&lookahead->candidates);
-        lookahead->next = lookahead->initial.count = 0;
-        lookahead->next_task = task + 1;
-        more = task < tuning->task_count;
-        if (more)
-            list_initial(lookahead, tuning, task);
-    }
-    if (more)
-        *out = lookahead->candidates.items[lookahead->initial.indices[lookahead->next++]];
-    pthread_mutex_unlock(&lookahead->lock);
-    return more;
-}
 
 /* ---- These need the queue's lock ---- */
 
@@ -145,8 +103,10 @@ static void *keep_compiling(void *argument)
         struct candidate candidate;
         bool found = take_request(queue, &candidate);
         if (!found && more_ahead) {
+            double compiling_s = queue->compiling_s;
             pthread_mutex_unlock(&queue->lock);
-            found = more_ahead = look_ahead(&queue->lookahead, queue->tuning, &candidate);
+            found = more_ahead =
+                lookahead_next(&queue->lookahead, queue->tuning, compiling_s, &candidate);
             pthread_mutex_lock(&queue->lock);
         } else if (!found) {
             pthread_cond_wait(&queue->requested, &queue->lock);
@@ -195,7 +155,6 @@ void compile_queue_close(struct compile_queue *queue)
     pthread_mutex_unlock(&queue->lock);
     for (size_t i = 0; i < queue->thread_count; i++)
         pthread_join(queue->threads[i], NULL);
-    candidates_free(&queue->lookahead.candidates);
     map_free(&queue->states, free);
     free(queue->threads);
     free(queue);

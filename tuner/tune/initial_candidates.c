@@ -46,8 +46,6 @@ cktune_status initial_candidates_choose(const struct candidates *candidates,
         for (size_t i = 0; i < candidates->count; i++)
             allowed[i] &= candidates->items[i].kernel != candidates->items[index].kernel;
     }
-    if (status == CKTUNE_OK && options->strategy == STRATEGY_GUIDED)
-        out->count += main_loops_untimed(candidates, NULL, out->indices + out->count);
     search_close(search);
     free(allowed);
     return status;

@@ -5,7 +5,6 @@
 #include "tuner/cli/options.h"
 #include "tuner/search/search.h"
 #include "tuner/tune/candidates.h"
-#include "tuner/tune/main_loops.h"
 
 /* Opens a search with the options' strategy and seed, and the cost model's estimates as its
  * prior. */
@@ -15,10 +14,9 @@ cktune_status candidates_open_search(const struct candidates *candidates,
 #define MOST_INITIAL_CANDIDATES 32
 
 /* The search's first choices, each with a different kernel. They take about half of a budget in
- * candidates at most, so that the rest can follow the measurements. A guided search
- * then has the first candidate of each main loop. */
+ * candidates at most, so that the rest can follow the measurements. */
 struct initial_candidates {
-    size_t indices[MOST_INITIAL_CANDIDATES + MOST_MAIN_LOOPS];
+    size_t indices[MOST_INITIAL_CANDIDATES];
     size_t count;
 };
 

@@ -46,12 +46,23 @@ static cktune_status list_instances(const struct attempt *attempt, struct instan
     return status == CKTUNE_ERROR_UNSUPPORTED ? CKTUNE_OK : status;
 }
 
-cktune_status odd_sizes_submit(const struct attempt *attempt)
+cktune_status odd_sizes_first(const struct attempt *attempt, struct instance *out, bool *found)
 {
     struct instance instances[MOST_TRIES];
     size_t count;
     TRY(list_instances(attempt, instances, &count));
-    return count > 0 ? attempt_submit(attempt, &instances[0]) : CKTUNE_OK;
+    *found = count > 0;
+    if (*found)
+        *out = instances[0];
+    return CKTUNE_OK;
+}
+
+cktune_status odd_sizes_submit(const struct attempt *attempt)
+{
+    struct instance instance;
+    bool found;
+    TRY(odd_sizes_first(attempt, &instance, &found));
+    return found ? attempt_submit(attempt, &instance) : CKTUNE_OK;
 }
 
 cktune_status odd_sizes_add(struct attempt *attempt, double winner_us, kernel_trial *trial,

@@ -6,6 +6,9 @@
 
 #include "tuner/tune/attempt.h"
 
+/* The instance that is tried first, if the problem has any. */
+cktune_status odd_sizes_first(const struct attempt *attempt, struct instance *out, bool *found);
+
 /* Starts compiling it in the background. */
 cktune_status odd_sizes_submit(const struct attempt *attempt);
 

@@ -11,6 +11,7 @@
  *     vendor_search.c  tries the algorithms of the vendor's library
  *     finalists.c      times the best few again, and picks the winner
  *     compile_queue.c  keeps the cores compiling for those searches
+ *     lookahead.c      chooses what they compile for later problems
  *     odd_sizes.c      adds a kernel for sizes close to the tuned ones
  *     baselines.c      times PyTorch afterwards, and sums up the gain
  *     tuning_db.h      reads and writes the database */
