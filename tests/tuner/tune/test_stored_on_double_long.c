@@ -164,8 +164,8 @@ static void the_benchmark_prints_both_rows_and_the_time(void **state)
 {
     (void)state;
     struct outcome outcome = run(
-        "CKTUNE_BUILD=" BUILD_FOLDER " " SOURCE_FOLDER "/tools/bench/unseen whole.db one.csv -- "
-        "--set tile=16x16x64 pipeline=v1 scheduler=intrawave persistent=0 split_k=1");
+        SOURCE_FOLDER "/tools/bench/unseen --build " BUILD_FOLDER " whole.db one.csv -- "
+                      "--set tile=16x16x64 pipeline=v1 scheduler=intrawave persistent=0 split_k=1");
     assert_int_equal(outcome.status, 0);
     assert_contains(outcome.out, ",stored_speed,stored_us,stored,");
     assert_contains(outcome.err, "served as they are      all         1 problems, measured: mean ");
