@@ -50,11 +50,12 @@ def fields_of(problem: native.Problem) -> tuple[tuple[str, object], ...]:
     """The cells of a list's row. Unlike a key, a row must name an output's type that is `dtype`."""
     text = ctypes.create_string_buffer(KEY_BYTES)
     call("problem_key", ctypes.byref(problem), text, ctypes.c_size_t(len(text)), None)
-    return _fields_of_key(text.value.decode())
+    return fields_of_key(text.value.decode())
 
 
 @lru_cache(4096)
-def _fields_of_key(key: str) -> tuple[tuple[str, object], ...]:
+def fields_of_key(key: str) -> tuple[tuple[str, object], ...]:
+    """The same for a key, which names some fields otherwise than a list does."""
     fields = dict(word.split("=") for word in key.split())
     fields.setdefault("out_dtype", fields["dtype"])
     if "b_dtype" in fields:

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable
 from io import BufferedIOBase
 
+from ..keys import fields_of_key
 from ..rows import Row
 
 CHANNEL = 3
@@ -67,8 +68,7 @@ def serve(start: Callable[[int], tuple[str, Callable[[Row], float]]]) -> None:
         send(channel, name, "")
         while request := receive(channel):
             try:
-                row = Row(dict(field.split("=") for field in request[0].split()))
-                send(channel, str(time_us(row)), "")
+                send(channel, str(time_us(Row(dict(fields_of_key(request[0]))))), "")
             except Exception as error:
                 send(channel, "", str(error))
 
