@@ -13,7 +13,7 @@ enum { DEFAULT_KERNELS = 20 };
 #define FINAL_SECONDS 0.3
 
 /* The same three for --strategy stored. A problem is meant to take 0.3 s with its final round. */
-#define STORED_SECONDS 0.18
+#define STORED_SECONDS 0.21
 enum { STORED_CANDIDATES = 20 };
 #define STORED_FINAL_SECONDS 0.08
 
