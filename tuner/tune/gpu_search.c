@@ -4,6 +4,7 @@
 #include "tuner/tune/gpu_search.h"
 
 #include "tuner/tune/initial_candidates.h"
+#include "tuner/tune/main_loops.h"
 #include "tuner/tune/trial_log.h"
 #include "tuner/tune/tuning_db.h"
 #include "tuner/util/clock.h"
@@ -196,12 +197,26 @@ cktune_status gpu_search_try(struct gpu_search *search, struct attempt *attempt,
     return status;
 }
 
+/* A guided search tries more of a main loop whose candidate failed. Often several spill alike, so
+ * they all start compiling now, and the search need not wait for each in turn. */
+static cktune_status submit_retries(const struct attempt *attempt, size_t failed)
+{
+    size_t indices[MOST_FAILURES_IN_A_LOOP];
+    size_t count = attempt->tuning->options->strategy == STRATEGY_GUIDED
+                       ? main_loops_retries(&attempt->candidates, attempt->results, failed, indices)
+                       : 0;
+    for (size_t i = 0; i < count; i++)
+        TRY(attempt_submit(attempt, &attempt->candidates.items[indices[i]].instance));
+    return CKTUNE_OK;
+}
+
 cktune_status gpu_search_measure(struct gpu_search *search, size_t index)
 {
     if (search->attempt.results[index].state == UNTRIED)
         TRY(gpu_search_try(search, &search->attempt, index, search->best_us));
     tell(search, index);
-    return CKTUNE_OK;
+    bool failed = search->attempt.results[index].state == FAILED;
+    return failed ? submit_retries(&search->attempt, index) : CKTUNE_OK;
 }
 
 cktune_status gpu_search_measure_queued(struct gpu_search *search, size_t slot)

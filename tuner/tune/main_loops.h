@@ -6,6 +6,7 @@
 #include "tuner/tune/candidates.h"
 
 #define MOST_MAIN_LOOPS 32
+#define MOST_FAILURES_IN_A_LOOP 8
 
 struct candidate_result;
 
@@ -14,3 +15,9 @@ struct candidate_result;
  * slower than the best. `results` is NULL if nothing has been tried. */
 size_t main_loops_untimed(const struct candidates *candidates,
                           const struct candidate_result *results, size_t indices[MOST_MAIN_LOOPS]);
+
+/* Writes the candidates that would be tried in turn in the loop of candidate `failed`, if each of
+ * them failed too, and returns their count. It is 0 once one of that loop has passed. */
+size_t main_loops_retries(const struct candidates *candidates,
+                          const struct candidate_result *results, size_t failed,
+                          size_t indices[MOST_FAILURES_IN_A_LOOP]);

@@ -81,6 +81,17 @@ static void a_main_loop_whose_first_candidate_fails_gets_another(void **state)
                              "grep -x \"$(loops <<<$first)\" passed");
 }
 
+/* Every v2 kernel is wrong here, so that loop gets its eight tries. */
+static void the_retries_of_a_main_loop_compile_together(void **state)
+{
+    (void)state;
+    assert_script(MAIN_LOOPS "export SIMULATED_FAILURE=wrong=pipeline=v2\n"
+                             "on_a_gpu --problems one.csv --budget 1 -j 1\n"
+                             "tries() { grep -c '^trial .*pipeline=v2.*intrawave'; }\n"
+                             "test $(tries <log) = 8\n"
+                             "test $(tac log | sed /^compile/q | tries) -ge 7");
+}
+
 /* The whole space would take seconds. A busy machine only makes the count smaller. */
 static void a_time_is_kept_and_the_best_so_far_is_stored(void **state)
 {
@@ -327,6 +338,7 @@ int main(void)
         tuning_test(every_family_and_main_loop_is_timed_whatever_the_budget),
         tuning_test(v6_is_timed_for_large_products_on_gfx950),
         tuning_test(a_main_loop_whose_first_candidate_fails_gets_another),
+        tuning_test(the_retries_of_a_main_loop_compile_together),
         tuning_test(a_time_is_kept_and_the_best_so_far_is_stored),
         tuning_test(kernels_that_come_after_the_time_is_up_still_get_a_trial),
         tuning_test(a_total_time_goes_mostly_to_what_is_called_most),
