@@ -69,9 +69,15 @@ static void the_records_are_under_3_mb_with_one_line_for_a_problem(void **state)
 #define NARROW " --set tile=16x16x64 pipeline=v1 scheduler=intrawave persistent=0 split_k=1"
 #define ANY_EPILOGUE " epilogue=any"
 #define MEASURE ON_DOUBLE "tools/prebuilt gfx90a --budget 1" NARROW
-#define ROWS(rows) "printf 'dtype,m,n,k\\n" rows "'"
 #define MEASURED_ROWS \
     " && cut -sf 3,4 db/prebuilt/gfx90a.txt | grep -v ^0 | sed 's/op=.* m=//' | xargs"
+
+static void write_text(const char *name, const char *text)
+{
+    char path[PATH_MAX];
+    scratch_path(name, path);
+    write_file(path, text);
+}
 
 /* A checkout with three problems in its lists, and a GPU that is the double of HIP. The program
  * `stopping` tunes the first problem of a list, and then ends as it does when its time is up. */
@@ -81,28 +87,13 @@ static void make_checkout(void)
         printf("skipped: the double needs the headers of HIP\n");
         skip();
     }
-    assert_run("mkdir -p tools db/prebuilt && cp " SOURCE_FOLDER "/tools/prebuilt " SOURCE_FOLDER
-               "/tools/prepare.sh tools &&" ROWS(
-                   "bf16,9,16,64\\nbf16,10,16,64\\n") " >db/prebuilt/list.csv &&" ROWS("bf16,11,16,"
-                                                                                       "64\\n") " >"
-                                                                                                "db"
-                                                                                                "/p"
-                                                                                                "re"
-                                                                                                "bu"
-                                                                                                "il"
-                                                                                                "t/"
-                                                                                                "fi"
-                                                                                                "ll"
-                                                                                                ".c"
-                                                                                                "s"
-                                                                                                "v",
-               0, "", "");
-    char path[PATH_MAX];
-    scratch_path("stopping", path);
-    write_file(path, "#!/bin/bash\n"
-                     "[[ $1 == --arch ]] || exec cktune \"$@\"\n"
-                     "head -n 2 \"$4\" | cktune \"${@:1:3}\" - \"${@:5}\"\n"
-                     "exit 124\n");
+    assert_run("mkdir -p tools db/prebuilt && cp " SOURCE_FOLDER "/tools/pre* tools", 0, "", "");
+    write_text("db/prebuilt/list.csv", "dtype,m,n,k\nbf16,9,16,64\nbf16,10,16,64\n");
+    write_text("db/prebuilt/fill.csv", "dtype,m,n,k\nbf16,11,16,64\n");
+    write_text("stopping", "#!/bin/bash\n"
+                           "[[ $1 == --arch ]] || exec cktune \"$@\"\n"
+                           "head -n 2 \"$4\" | cktune \"${@:1:3}\" - \"${@:5}\"\n"
+                           "exit 124\n");
     assert_run(
         "chmod +x stopping;" ON_DOUBLE "CKTUNE_RUNTIME=none cktune --arch gfx90a "
         "--compute-units 4 --problems db/prebuilt/list.csv --db taught.db" NARROW ANY_EPILOGUE " &&"
@@ -112,8 +103,7 @@ static void make_checkout(void)
         0, "", "");
 }
 
-static void
-measuring_goes_on_from_a_copy_of_its_folder_and_the_build_estimates_the_rest(void **state)
+static void measuring_goes_on_from_a_copy_of_its_folder(void **state)
 {
     (void)state;
     make_checkout();
@@ -125,23 +115,62 @@ measuring_goes_on_from_a_copy_of_its_folder_and_the_build_estimates_the_rest(voi
                0, "test-double 10 n=16 k=64 test-double 11 n=16 k=64 test-double 9 n=16 k=64\n",
                "2\n");
 
-    assert_run("cp db/prebuilt/gfx90a.txt before.txt &&" ROWS(
-                   "bf16,12,16,64\\n") " >one.csv &&" MEASURE
-                                       " --program cktune --problems one.csv >&2 &&"
-                                       "diff before.txt db/prebuilt/gfx90a.txt | grep '^[<>]' | "
-                                       "cut -f 1,4",
+    write_text("one.csv", "dtype,m,n,k\nbf16,12,16,64\n");
+    assert_run("cp db/prebuilt/gfx90a.txt before.txt &&" MEASURE
+               " --program cktune --problems one.csv >&2 &&"
+               "diff before.txt db/prebuilt/gfx90a.txt | grep '^[<>]' | cut -f 1,4",
                0, "> gfx90a\top=gemm dtype=bf16 layout=rcr m=12 n=16 k=64\n", "");
+}
 
-    /* The double is still there, and the build must not use it. */
-    assert_run(
-        ON_DOUBLE ROWS(
-            "bf16,13,16,64\\nfp16,1,16,64\\nfp8,16,16,64\\n") " >built.csv &&"
-                                                              "cmake -DPROGRAM=cktune "
-                                                              "-DARCH=gfx90a -DRECORDS=before.txt "
-                                                              "-DLIST=built.csv "
-                                                              "-DOUTPUT=share/gfx90a.db -P " FOLDER
-                                                              "build.cmake",
-        0, "4 of 4 winners", "no fp8");
+/* These two go on from the records that the last test has left. */
+static void need_records(void)
+{
+    char path[PATH_MAX];
+    scratch_path("before.txt", path);
+    if (access(path, R_OK) != 0)
+        skip();
+}
+
+/* This PyTorch takes m microseconds, and interrupts the whole command at its second problem. */
+static void baselines_are_added_to_the_lines_and_survive_an_interrupt(void **state)
+{
+    (void)state;
+    need_records();
+    write_text("python", "#!/usr/bin/env -S python3 -B\n"
+                         "import os, signal, sys\n"
+                         "sys.path.insert(0, '" SOURCE_FOLDER "/tools/python')\n"
+                         "from cktune.baselines.__main__ import serve\n"
+                         "seen = []\n"
+                         "def time_us(row):\n"
+                         "    seen.append(row)\n"
+                         "    if len(seen) == 2 and 'STOP' in os.environ:\n"
+                         "        os.killpg(int(os.environ['STOP']), signal.SIGTERM)\n"
+                         "        signal.pause()\n"
+                         "    return row.number('m', 0)\n"
+                         "sys.argv = sys.argv[2:]\n"
+                         "serve(lambda _: ('pytorch 9', time_us))\n");
+#define BASELINES ON_DOUBLE "export CKTUNE_PYTHON=$PWD/python; "
+    assert_run("chmod +x python; awk -F '\\t' -v OFS='\\t' '/^gfx/ { $6 = \"-\" } 1' before.txt "
+               ">db/prebuilt/gfx90a.txt;" BASELINES
+               "setsid -w bash -c 'STOP=$$ exec tools/prebuilt-baselines gfx90a cktune'",
+               143, "problems with no baseline: 2", "");
+    assert_run(BASELINES "tools/prebuilt-baselines gfx90a cktune >&2 &&"
+                         "grep ^gfx db/prebuilt/gfx90a.txt | cut -f 6 | xargs &&"
+                         "cut -f 1-5,7- before.txt >rest &&"
+                         "cut -f 1-5,7- db/prebuilt/gfx90a.txt | cmp - rest",
+               0, "10.000 pytorch 9 11.000 pytorch 9 9.000 pytorch 9\n",
+               "problems with no baseline: 0");
+}
+
+/* The double is still there, and the build must not use it. */
+static void the_build_estimates_what_was_not_measured(void **state)
+{
+    (void)state;
+    need_records();
+    write_text("built.csv", "dtype,m,n,k\nbf16,13,16,64\nfp16,1,16,64\nfp8,16,16,64\n");
+    assert_run(ON_DOUBLE "cmake -DPROGRAM=cktune -DARCH=gfx90a -DRECORDS=before.txt "
+                         "-DLIST=built.csv -DOUTPUT=share/gfx90a.db -P " FOLDER "build.cmake",
+               0, "4 of 4 winners", "no fp8");
     assert_query(
         "share/gfx90a.db",
         "SELECT substr(problem, 15, 4), basis, verified, count(*) FROM winners GROUP BY 1, 2, 3",
@@ -157,8 +186,9 @@ int main(void)
         cmocka_unit_test(the_lists_are_what_their_scripts_derive),
         cmocka_unit_test(every_record_is_measured_and_solves_its_problem),
         cmocka_unit_test(the_records_are_under_3_mb_with_one_line_for_a_problem),
-        cmocka_unit_test(
-            measuring_goes_on_from_a_copy_of_its_folder_and_the_build_estimates_the_rest),
+        cmocka_unit_test(measuring_goes_on_from_a_copy_of_its_folder),
+        cmocka_unit_test(baselines_are_added_to_the_lines_and_survive_an_interrupt),
+        cmocka_unit_test(the_build_estimates_what_was_not_measured),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
