@@ -144,6 +144,13 @@ static cktune_status add_prebuilt(cktune_databases *databases, const char *own_p
     return CKTUNE_OK;
 }
 
+static bool wants_prebuilt(uint32_t flags)
+{
+    const char *setting = secure_getenv("CKTUNE_PREBUILT");
+    return !(flags & (CKTUNE_OPEN_OWN_ONLY | CKTUNE_OPEN_NO_PREBUILT)) &&
+           !(setting && strcmp(setting, "0") == 0);
+}
+
 /* Takes ownership of `first` even if it fails. It and its path may be NULL. */
 static cktune_status open_layers(struct db *first, const char *path, uint32_t flags,
                                  cktune_databases **out)
@@ -159,7 +166,8 @@ static cktune_status open_layers(struct db *first, const char *path, uint32_t fl
     cktune_status status = first ? add_layer(databases, first) : CKTUNE_OK;
     if (status == CKTUNE_OK && !(flags & CKTUNE_OPEN_OWN_ONLY))
         status = add_environment(databases);
-    if (status == CKTUNE_OK && !(flags & (CKTUNE_OPEN_OWN_ONLY | CKTUNE_OPEN_NO_PREBUILT)))
+    databases->first_prebuilt = databases->count;
+    if (status == CKTUNE_OK && wants_prebuilt(flags))
         status = add_prebuilt(databases, path);
     if (status == CKTUNE_OK)
         *out = databases;

@@ -8,8 +8,9 @@
 struct cktune_databases {
     struct db **layers; /* the first is preferred */
     size_t count;
-    bool has_own;        /* the first layer is the caller's */
-    unsigned generation; /* fork_generation() of the process that opened them */
+    size_t first_prebuilt; /* `count` if there is none */
+    bool has_own;          /* the first layer is the caller's */
+    unsigned generation;   /* fork_generation() of the process that opened them */
 
     char **skipped; /* for each layer that is passed over, the message that says why */
     size_t skipped_count;

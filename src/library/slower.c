@@ -4,7 +4,10 @@
  * the nearest tuned problems decide: each gives its best time over its baseline, and the ratios are
  * averaged with the weights that ranking.c uses. A problem with no measured baseline has no say.
  * An estimate, or another card's record with no baseline, leaves a problem unseen on this card.
- * If the kernel takes any epilogue, the nearest plain problems have a say too. */
+ * If the kernel takes any epilogue, the nearest plain problems have a say too.
+ *
+ * A prebuilt database has some kernel for almost every problem, however far its nearest tuned
+ * problem is. So its neighbours must beat their baselines by what such a kernel usually loses. */
 #include "db/baselines.h"
 #include "src/library/choose.h"
 #include "src/library/index.h"
@@ -12,6 +15,20 @@
 
 #include <math.h>
 #include <string.h>
+
+/* The time of a neighbour's kernel on an unseen problem, over that of a tuned winner, is taken to
+ * be 1 + LEAST_LOSS + LOSS_PER_DISTANCE times the distance in squared octaves. */
+#define LEAST_LOSS 0.04
+#define LOSS_PER_DISTANCE 0.05
+
+static double expected_slowdown(const cktune_binding *binding, const struct source *source,
+                                const struct neighbour *nearest)
+{
+    size_t layer = (size_t)(source->kernel_cache - binding->kernel_caches);
+    return layer < binding->databases->first_prebuilt
+               ? 1
+               : 1 + LEAST_LOSS + LOSS_PER_DISTANCE * nearest->distance;
+}
 
 static cktune_status baseline_us(const struct source *source, const struct db_problem *problem,
                                  double *time_us)
@@ -58,9 +75,11 @@ static cktune_status add_neighbours(const struct lookup_request *request, struct
         struct db_problem problem = {NULL, kind, position_place(indexed->position)};
         double time_us;
         TRY(baseline_us(source, &problem, &time_us));
-        if (time_us > 0 && indexed->time_us > 0)
+        double ours_us =
+            indexed->time_us * expected_slowdown(request->binding, source, neighbours.nearest);
+        if (time_us > 0 && ours_us > 0)
             *sum += neighbour_weight(&neighbours.nearest[i]) *
-                    log(indexed->time_us / (BASELINE_NOISE * time_us));
+                    log(ours_us / (BASELINE_NOISE * time_us));
     }
     return CKTUNE_OK;
 }

@@ -300,7 +300,7 @@ typedef struct cktune_databases cktune_databases;
 
 enum cktune_open_flags {
     CKTUNE_OPEN_OWN_ONLY = 1,   /* leave out $CKTUNE_DB and the installed prebuilt databases */
-    CKTUNE_OPEN_NO_PREBUILT = 2 /* leave out only the prebuilt databases */
+    CKTUNE_OPEN_NO_PREBUILT = 2 /* leave out only the prebuilt ones, as CKTUNE_PREBUILT=0 does */
 };
 
 /* Opens the layers: `path` (may be NULL), then $CKTUNE_DB, then the installed prebuilt databases.

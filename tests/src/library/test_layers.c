@@ -107,6 +107,9 @@ static void prebuilt_databases_beside_a_moved_program_need_no_set_up(void **stat
         "cp prebuilt.db moved/share/cktune/gfx950.db && printf 'm,n,k\\n17,4096,4096\\n' |"
         "CKTUNE_RUNTIME=none moved/bin/cktune lookup --arch gfx950 --problems - --format csv",
         0, ",exact,", "");
+    assert_run("printf 'm,n,k\\n17,4096,4096\\n' | CKTUNE_PREBUILT=0 CKTUNE_RUNTIME=none "
+               "moved/bin/cktune lookup --arch gfx950 --problems - --format csv",
+               1, ",none,", "");
 }
 
 /* This runs in a copy of the test program, which has a prebuilt database beside it. It returns 0 if

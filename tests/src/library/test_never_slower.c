@@ -1,6 +1,8 @@
 /* The constraint `never_slower`, and the way of baselines through the commands on databases. */
+#include "src/library/databases.h"
 #include "tests/support/stock.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static const cktune_constraints never_slower = {sizeof never_slower, .never_slower = 1};
@@ -42,6 +44,34 @@ static void slower_winners_and_their_neighbours_are_declined(void **state)
     }
     cktune_constraints wrong = {sizeof wrong, .never_slower = 2};
     assert_int_equal(look_up("mixed.db", 256, &wrong), CKTUNE_ERROR_ARGUMENT);
+}
+
+static void a_prebuilt_neighbour_must_be_ahead_by_more_the_farther_it_is(void **state)
+{
+    (void)state;
+    static const struct {
+        double baseline_us; /* of m = 1024, where ours takes 100 */
+        int64_t m;
+        cktune_status status;
+    } rows[] = {{101, 1024, CKTUNE_OK},
+                {101, 1152, CKTUNE_ERROR_SLOWER},
+                {120, 1152, CKTUNE_OK},
+                {120, 16384, CKTUNE_ERROR_SLOWER},
+                {250, 16384, CKTUNE_OK}};
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        char name[32];
+        (void)snprintf(name, sizeof name, "far%zu.db", i);
+        stock_winner(name, 1024, 100, rows[i].baseline_us);
+        assert_ok(look_up(name, rows[i].m, &never_slower));
+
+        struct client client = client_open(name, 0, "card");
+        client.databases->first_prebuilt = 0;
+        cktune_problem problem = gemm_of(rows[i].m, 4096, 4096);
+        cktune_choice choice = {sizeof choice};
+        assert_int_equal(cktune_lookup(client.binding, &problem, &never_slower, &choice),
+                         rows[i].status);
+        client_close(&client);
+    }
 }
 
 static void the_record_that_meets_the_other_constraints_is_compared(void **state)
@@ -131,6 +161,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(slower_winners_and_their_neighbours_are_declined),
+        cmocka_unit_test(a_prebuilt_neighbour_must_be_ahead_by_more_the_farther_it_is),
         cmocka_unit_test(the_record_that_meets_the_other_constraints_is_compared),
         cmocka_unit_test(a_record_with_no_baseline_is_judged_by_what_the_card_has_measured),
         cmocka_unit_test(only_a_declined_problem_that_is_unseen_is_a_miss),

@@ -32,7 +32,7 @@ def program_path() -> str:
 def prebuilt_advice() -> str | None:
     """What to tell a user whose pip installation finds no prebuilt database, or else None."""
     prefix = _PACKAGE / "prefix"
-    if not Path(library_path()).is_relative_to(prefix):
+    if os.environ.get("CKTUNE_PREBUILT") == "0" or not Path(library_path()).is_relative_to(prefix):
         return None
     if any(any(base.glob("share/cktune/*.db")) for base in (prefix, Path("/usr"))):
         return None
