@@ -9,14 +9,13 @@
 #include <limits.h>
 #include <stdio.h>
 
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./"
-
-/* Stops at `count`, or at a zeroed row. */
+/* Stops at `count`, or at a zeroed row. A search gathers thousands of units to see which are in the
+ * cache, so most calls of strcmp() are avoided. */
 static const struct source_file *find_in(const struct source_file *files, size_t count,
                                          const char *name)
 {
     for (size_t i = 0; i < count && files[i].name; i++)
-        if (strcmp(files[i].name, name) == 0)
+        if (files[i].name[0] == name[0] && strcmp(files[i].name, name) == 0)
             return &files[i];
     return NULL;
 }
@@ -42,7 +41,7 @@ static void add_named_files(const struct source_tree *tree, const struct compile
     int folder_length = slash ? (int)(slash + 1 - file.name) : 0;
     for (const char *at = file.text; (at = strchr(at, '"'));) {
         char name[PATH_MAX];
-        size_t length = strspn(++at, NAME_CHARACTERS);
+        size_t length = strcspn(++at, "\"\n");
         if (at[length] != '"' || !memchr(at, '.', length))
             continue;
         /* It may lie beside the file that names it, or below the root. */
