@@ -128,13 +128,16 @@ double attention_time_us(const struct instance *instance, const struct query *qu
                          longest * block->step_cycles + block->item_cycles);
     double waits = fmax(ceil(turns / block->resident) * steps, longest) / block->steps_in_flight;
     double share = fmin(1, (double)units / chip->compute_units) * costs->memory_share;
+    double bytes_per_us = share * target_memory_bytes_per_us(query->target);
     double times[] = {cycles / (1e3 * chip->clock_ghz), waits * costs->latency_us,
-                      problem_traffic_bytes(query->problem) / (share * chip->memory_bytes_per_us)};
+                      problem_traffic_bytes(query->problem) / bytes_per_us};
     double most = fmax(times[0], fmax(times[1], times[2]));
-    double merge = splits > 1 ? 2 * costs->pass_us +
-                                    2 * (double)attention_needs(instance, query).workspace_bytes /
-                                        (share * chip->memory_bytes_per_us)
-                              : 0;
+
+    /* A split's partial results are written and read again, at about a third of memory's rate. */
+    double merge =
+        splits > 1 ? 2 * costs->pass_us + costs->part_us * (double)splits +
+                         6 * (double)attention_needs(instance, query).workspace_bytes / bytes_per_us
+                   : 0;
     return costs->launch_us + 3 * costs->latency_us + 0.9 * most +
            0.1 * (times[0] + times[1] + times[2]) + merge;
 }

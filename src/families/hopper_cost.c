@@ -78,8 +78,11 @@ static double store_cycles(const struct instance *instance, const struct hopper_
                            const struct costs *costs, const struct estimate *estimate)
 {
     double area = (double)layout->tall * layout->wide;
-    if (instance->value[STORES] == STORES_TMA || instance->value[STORES] == STORES_WARP)
-        return costs->tma_store_cycles * area;
+    double swapping = instance->value[SWAP] ? costs->swapped_chunk_weight : 1;
+    if (instance->value[STORES] == STORES_TMA)
+        return costs->tma_store_cycles * swapping * area;
+    if (instance->value[STORES] == STORES_WARP)
+        return costs->warp_store_cycles * swapping * area;
     if (instance->value[STORES] == STORES_PLANES)
         return costs->tma_store_cycles * area + plane_cycles(area, instance->value[VECTOR_D]);
     if (instance->value[REDUCTION] == REDUCTION_CLUSTER)
@@ -115,8 +118,10 @@ double hopper_time_us(const struct instance *instance, const struct query *query
         .hides_stores =
             instance->value[SCHEDULER] == SCHEDULER_INTERWAVE && instance->value[PERSISTENT],
         .loads_ahead = instance->value[PERSISTENT],
-        .long_fetches = instance->value[LONG_FETCHES]};
+        .long_fetches = instance->value[LONG_FETCHES],
+        .saved_traffic = instance->value[EVICT] ? costs->evict_share : 0};
     if (operands_by_loaders(instance))
         add_plane_loads(instance, &estimate, &loop);
-    return estimate_end_us(&estimate, &loop);
+    return estimate_end_us(&estimate, &loop) -
+           (instance->value[SINGLE_TILE] ? costs->single_tile_us : 0);
 }

@@ -262,8 +262,8 @@ double moe_row_tiles(const cktune_problem *problem, int rows, int over)
 
 static double bytes_us(const struct query *query, double bytes)
 {
-    const struct architecture *architecture = query->target->architecture;
-    return bytes / (architecture->memory_bytes_per_us * architecture->costs->memory_share);
+    const struct target *target = query->target;
+    return bytes / (target_memory_bytes_per_us(target) * target->architecture->costs->memory_share);
 }
 
 static double local_choices(const cktune_problem *problem)

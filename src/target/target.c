@@ -213,6 +213,14 @@ cktune_status architecture_find(const char *name, const struct architecture **ou
                         cards);
 }
 
+/* An H200, in either of its forms, is an H100 with faster memory. */
+static double extra_bandwidth(const struct target *target)
+{
+    bool is_h200 =
+        strcmp(target->model, "10de:2335") == 0 || strcmp(target->model, "10de:233b") == 0;
+    return is_h200 ? 4.8e6 / target->architecture->memory_bytes_per_us - 1 : 0;
+}
+
 cktune_status target_make(const char *architecture, int compute_units, const char *model,
                           struct target *out)
 {
@@ -226,6 +234,7 @@ cktune_status target_make(const char *architecture, int compute_units, const cha
     int32_t whole_units = card ? card->compute_units : out->architecture->compute_units;
     out->compute_units = compute_units ? compute_units : whole_units;
     (void)snprintf(out->model, sizeof out->model, "%s", model ? model : "");
+    out->extra_bandwidth = extra_bandwidth(out);
     return CKTUNE_OK;
 }
 

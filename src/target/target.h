@@ -64,7 +64,13 @@ struct target {
     const struct architecture *architecture;
     int32_t compute_units;
     char model[MODEL_BYTES]; /* empty unless it is a real card */
+    double extra_bandwidth;  /* of that card's memory, as a share of the architecture's */
 };
+
+static inline double target_memory_bytes_per_us(const struct target *target)
+{
+    return target->architecture->memory_bytes_per_us * (1 + target->extra_bandwidth);
+}
 
 /* The architectures in turn; NULL past the last. */
 const struct architecture *architecture_at(size_t index);

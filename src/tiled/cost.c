@@ -18,8 +18,7 @@ static double overlapped(double a, double b)
 
 static double memory_us(const struct target *target, double bytes)
 {
-    const struct architecture *architecture = target->architecture;
-    return bytes / (architecture->costs->memory_share * architecture->memory_bytes_per_us);
+    return bytes / (target->architecture->costs->memory_share * target_memory_bytes_per_us(target));
 }
 
 double joining_us(const struct target *target, double bytes, double parts)
@@ -45,7 +44,8 @@ static double reduction_us(const struct estimate *estimate)
     case REDUCTION_PASS:
         return joining_us(target, all_bytes, schedule->parts.value);
     case REDUCTION_ATOMIC:
-        return costs->pass_us + joining_us(target, 3 * all_bytes, 1);
+        return costs->pass_us + joining_us(target, 3 * all_bytes, 1) +
+               costs->atomic_part_us * schedule->parts.value;
     case REDUCTION_LAST_BLOCK:
         return last_us + 3 * slot_us * schedule->parts.value;
     case REDUCTION_STREAM:
@@ -161,7 +161,7 @@ double estimate_end_us(const struct estimate *estimate, const struct loop_cost *
     double tail = load->turns > 1 ? (1 - load->last_wave) / load->turns / sqrt(load->turns) : 0;
     double traffic_us =
         memory_us(target, memory_traffic_bytes(load, target, plan, loop->long_fetches)) *
-        (1 + costs->idle_weight * idle * idle + costs->tail_weight * tail);
+        (1 - loop->saved_traffic + costs->idle_weight * idle * idle + costs->tail_weight * tail);
     double burst_us = costs->burst_weight * memory_us(target, plan->product.d.bytes) /
                       (loop->hides_stores ? load->turns : load->together);
     return costs->launch_us + (plan->cluster_blocks > 1 ? costs->cluster_us : 0) +

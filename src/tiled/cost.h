@@ -59,6 +59,7 @@ struct loop_cost {
     bool hides_stores;   /* behind the block's next tile */
     bool loads_ahead;    /* into the next tile, while this one is stored */
     bool long_fetches;
+    double saved_traffic; /* the share of that to device memory which cache hints save */
 };
 
 /* The cycles to store a tile's sums through shared memory. */

@@ -1,8 +1,9 @@
 /* Fits the cost model's constants to measured times; tools/bench/fit prepares its input.
  *
- * Each line of standard input has an architecture, its compute units, a problem's key, an instance
- * and a time, between tabs; a problem's lines follow one another. An empty instance stands for the
- * best of the space. Lines whose architecture starts with '?' are judged, and not fitted to. */
+ * Each line of standard input has an architecture, its compute units, the card's model, a problem's
+ * key, an instance and a time, between tabs; a problem's lines follow one another. An empty
+ * instance stands for the best of the space. Lines whose architecture starts with '?' are judged,
+ * and not fitted to. */
 #include "src/instance/family.h"
 #include "src/instance/model.h"
 #include "src/instance/space.h"
@@ -73,11 +74,11 @@ static cktune_status open_case(struct data *data, char *const *cells)
     *item = (struct fit_case){.points = data->points + data->point_count,
                               .best_us = INFINITY,
                               .held_out = cells[0][0] == '?',
-                              .best_only = !cells[3][0]};
+                              .best_only = !cells[4][0]};
     item->problem.size = sizeof item->problem;
-    TRY(target_make(cells[0] + item->held_out, (int)strtol(cells[1], NULL, 10), NULL,
+    TRY(target_make(cells[0] + item->held_out, (int)strtol(cells[1], NULL, 10), cells[2],
                     &item->target));
-    TRY(problem_from_key(cells[2], &item->problem));
+    TRY(problem_from_key(cells[3], &item->problem));
     if (data->case_count++ == 0) {
         data->architecture = *item->target.architecture;
         data->costs = *data->architecture.costs;
@@ -117,18 +118,19 @@ static cktune_status read_times(struct data *data)
     char line[8192];
     char last[sizeof line] = "";
     while (fgets(line, sizeof line, stdin)) {
-        char *cells[5];
+        char *cells[6];
         char *rest = line;
         for (size_t i = 0; i < COUNT_OF(cells); i++)
             if (!(cells[i] = strsep(&rest, "\t")))
-                return failure(CKTUNE_ERROR_ARGUMENT, "a line has fewer than five cells");
-        /* One problem on another count of compute units is another case. */
+                return failure(CKTUNE_ERROR_ARGUMENT, "a line has fewer than six cells");
+        /* One problem on another card is another case. */
         char name[sizeof line];
-        text_add(&(struct text){name, sizeof name}, "%s %s %s", cells[0], cells[1], cells[2]);
+        text_add(&(struct text){name, sizeof name}, "%s %s %s %s", cells[0], cells[1], cells[2],
+                 cells[3]);
         if (strcmp(name, last) != 0)
             TRY(open_case(data, cells));
         memcpy(last, name, strlen(name) + 1);
-        TRY(add_point(data, cells[3], strtod(cells[4], NULL)));
+        TRY(add_point(data, cells[4], strtod(cells[5], NULL)));
     }
     return data->case_count ? CKTUNE_OK : failure(CKTUNE_ERROR_ARGUMENT, "there are no times");
 }

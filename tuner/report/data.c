@@ -7,10 +7,10 @@
 
 #include "db/baselines.h"
 #include "src/problem/operation.h"
+#include "src/target/roofline.h"
 #include "src/util/map.h"
 #include "tuner/output/escape.h"
 #include "tuner/output/results.h"
-#include "tuner/report/roofline.h"
 #include "tuner/util/buffer.h"
 
 #include <inttypes.h>
@@ -92,7 +92,11 @@ static cktune_status write_figures(struct writing *writing, const struct db_targ
     TRY(write_text(writing, ",\"type\":", type_names[list_type(type)]));
     write_number(writing, ",\"flops\":", problem_flops(problem));
     write_number(writing, ",\"bytes\":", problem_traffic_bytes(problem));
-    struct roof roof = target_roof(target->architecture, target->compute_units, type);
+    struct target known;
+    struct roof roof = {0};
+    if (target_make(target->architecture, target->compute_units, target->model, &known) ==
+        CKTUNE_OK)
+        roof = target_roof(&known, type);
     write_number(writing, ",\"peakFlopsPerUs\":", roof.flops_per_us);
     write_number(writing, ",\"peakBytesPerUs\":", roof.bytes_per_us);
 

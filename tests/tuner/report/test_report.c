@@ -1,7 +1,7 @@
 /* The report's figures, its data and its command. test_page_long.c has the page in a browser. */
 #include "src/problem/tensor.h"
+#include "src/target/roofline.h"
 #include "tests/support/records.h"
-#include "tuner/report/roofline.h"
 
 #include <math.h>
 
@@ -36,6 +36,21 @@ static void traffic_counts_each_tensor_once(void **state)
     }
 }
 
+static void an_h200_has_more_bandwidth_than_an_h100(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *model;
+        double tb_per_s;
+    } cases[] = {{NULL, 3.35}, {"10de:2330", 3.35}, {"10de:2335", 4.8}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct target target;
+        assert_ok(target_make("sm_90", 0, cases[i].model, &target));
+        double tb_per_s = target_roof(&target, CKTUNE_BF16).bytes_per_us / 1e6;
+        assert_true(fabs(tb_per_s - cases[i].tb_per_s) < 0.01);
+    }
+}
+
 /* Dense TFLOP/s from the data sheets of the MI300X, MI355X and H100 SXM. */
 static void roofs_are_near_the_published_peaks(void **state)
 {
@@ -47,11 +62,11 @@ static void roofs_are_near_the_published_peaks(void **state)
         double tflops;
     } cases[] = {{"gfx942", 304, CKTUNE_BF16, 1307}, {"gfx942", 152, CKTUNE_FP8_FNUZ, 2615 / 2.0},
                  {"gfx950", 256, CKTUNE_FP4, 10066}, {"sm_90", 132, CKTUNE_FP16, 989},
-                 {"sm_90", 132, CKTUNE_FP8, 1979},   {"gfx90a", 110, CKTUNE_FP8, 0},
-                 {"gfx9999", 1, CKTUNE_BF16, 0}};
+                 {"sm_90", 132, CKTUNE_FP8, 1979},   {"gfx90a", 110, CKTUNE_FP8, 0}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct roof roof =
-            target_roof(cases[i].architecture, cases[i].compute_units, cases[i].type);
+        struct target target;
+        assert_ok(target_make(cases[i].architecture, cases[i].compute_units, NULL, &target));
+        struct roof roof = target_roof(&target, cases[i].type);
         assert_true(fabs(roof.flops_per_us / 1e6 - cases[i].tflops) <= 0.05 * cases[i].tflops);
     }
 }
@@ -127,6 +142,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(traffic_counts_each_tensor_once),
+        cmocka_unit_test(an_h200_has_more_bandwidth_than_an_h100),
         cmocka_unit_test(roofs_are_near_the_published_peaks),
         cmocka_unit_test(the_page_holds_every_record_and_users_text_as_text),
         cmocka_unit_test(a_list_gives_names_and_calls_in_any_dialect),
