@@ -136,6 +136,24 @@ static cktune_status add_points(struct kernel_cache *cache, struct record_index 
     return CKTUNE_OK;
 }
 
+/* A lookup that must first read the instances that it scores takes twice as long. An index of a
+ * prebuilt database's size reads them all in a few milliseconds. A larger one leaves them. */
+static cktune_status read_instances(struct record_index *index)
+{
+    enum { MOST_RECORDS = 8192 };
+    if (index->record_count > MOST_RECORDS)
+        return CKTUNE_OK;
+    for (size_t i = 0; i < index->record_count; i++) {
+        struct indexed_record *record = &index->records[i];
+        TRY(kernel_read_instance(record->kernel, record->instance_id, &record->instance));
+    }
+    for (size_t i = 0; i < index->tuned_count; i++) {
+        struct kernel *kernel = index->tuned[i];
+        TRY(kernel_read_instance(kernel, kernel->best_instance_id, &kernel->best_instance));
+    }
+    return CKTUNE_OK;
+}
+
 static cktune_status read_index(struct source *source, int64_t kind, struct record_index *index)
 {
     struct db_point *points;
@@ -145,7 +163,7 @@ static cktune_status read_index(struct source *source, int64_t kind, struct reco
     if (status == CKTUNE_OK)
         status = add_points(source->kernel_cache, index, points, count);
     free(points);
-    return status;
+    return status == CKTUNE_OK ? read_instances(index) : status;
 }
 
 cktune_status index_of(struct source *source, int64_t kind, const struct record_index **out)

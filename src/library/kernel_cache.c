@@ -1,6 +1,7 @@
 /* The kernel cache. Everything is lazy: a kernel's instance string is parsed when a lookup first
  * considers it, and its code is read, checked and loaded when a lookup first chooses it. The
- * strings of records' instances are read in batches, and each is parsed when it is first scored. */
+ * strings of records' instances are read in batches, and each is parsed when the index or a lookup
+ * asks for it. */
 #include "src/library/kernel_cache.h"
 #include "db/scan.h"
 #include "src/instance/family.h"

@@ -153,7 +153,8 @@ static void try_values(struct ranking *ranking, struct scored_instance candidate
 }
 
 /* Tries other values of split-K for each finalist, since that can change their order. Then tries
- * the other launch parameters, one at a time, for the best finalist only. */
+ * the other launch parameters, one at a time, for the best finalist only. Where those were
+ * measured, the model chooses them no better, and they stay. */
 static void try_launches(struct ranking *ranking)
 {
     struct scored_instance finalists[FINALISTS];
@@ -166,6 +167,8 @@ static void try_launches(struct ranking *ranking)
             (instance->value[split->index] > 1 || instance_get(instance, ROLE_REDUCTION)))
             try_values(ranking, finalists[i], split, 1);
     }
+    if (ranking->measured)
+        return;
     const struct parameter *row = family_of(&ranking->best[0].instance)->parameters;
     for (; row->key; row++)
         if (row->at_launch && row->list_values && row->role != ROLE_SPLIT &&

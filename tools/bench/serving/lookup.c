@@ -210,15 +210,19 @@ static void time_near_winners(cktune_binding *binding, const struct record_file 
     }
 }
 
-static void time_records(const char *path, const char *text_path)
+/* The database at `path` is one that was built from the text, or else is made here. */
+static void time_records(const char *path, const char *text_path, bool is_built)
 {
     struct record_file text;
     check(record_file_read(text_path, &text));
     if (text.count == 0)
         check(failure(CKTUNE_ERROR_ARGUMENT, "%s has no records", text_path));
-    unlink(path);
-    check(synthetic_import(path, &text));
-    printf("%zu records of %s; medians of first lookups:\n", text.count, text_path);
+    if (!is_built) {
+        unlink(path);
+        check(synthetic_import(path, &text));
+    }
+    printf("%zu records of %s, with %s code; medians of first lookups:\n", text.count, text_path,
+           is_built ? "their" : "made-up");
 
     const struct db_target *target = &text.records[0].record.target;
     cktune_databases *databases;
@@ -237,12 +241,17 @@ static void time_records(const char *path, const char *text_path)
 int main(int argc, char **argv)
 {
     static struct palette palette;
+    if (argc == 4 && strcmp(argv[1], "--built") == 0) {
+        time_records(argv[2], argv[3], true);
+        return EXIT_DONE;
+    }
     if (argc < 2 || argc > 3) {
-        notice("give the path of a file to overwrite, and perhaps a text of records");
+        notice("give the path of a file to overwrite, and perhaps a text of records; or --built, "
+               "a database and the text that it was built from");
         return EXIT_WRONG_CALL;
     }
     if (argc == 3) {
-        time_records(argv[1], argv[2]);
+        time_records(argv[1], argv[2], false);
         return EXIT_DONE;
     }
     check(palette_make(&palette));
