@@ -7,11 +7,18 @@
  * If the kernel takes any epilogue, the nearest plain problems have a say too.
  *
  * A prebuilt database has some kernel for almost every problem, however far its nearest tuned
- * problem is. So its neighbours must beat their baselines by what such a kernel usually loses. */
+ * problem is. So its neighbours must beat their baselines by what such a kernel usually loses.
+ *
+ * Neighbours say nothing of a problem that no stored kernel suits, such as a depthwise layer with
+ * a new filter size, where a dense kernel is a thousand times slower. The cost model sees that. */
 #include "db/baselines.h"
+#include "src/instance/model.h"
+#include "src/instance/space.h"
 #include "src/library/choose.h"
 #include "src/library/index.h"
 #include "src/library/stored.h"
+#include "src/problem/fields.h"
+#include "src/target/roofline.h"
 
 #include <math.h>
 #include <string.h>
@@ -21,13 +28,20 @@
 #define LEAST_LOSS 0.04
 #define LOSS_PER_DISTANCE 0.05
 
-static double expected_slowdown(const cktune_binding *binding, const struct source *source,
-                                const struct neighbour *nearest)
+/* A kernel does not suit a problem if its estimate is over this many times a tuned one's. */
+#define UNSUITED_SLOWDOWN 1.5
+
+static bool is_prebuilt(const struct kernel_cache *cache)
 {
-    size_t layer = (size_t)(source->kernel_cache - binding->kernel_caches);
-    return layer < binding->databases->first_prebuilt
-               ? 1
-               : 1 + LEAST_LOSS + LOSS_PER_DISTANCE * nearest->distance;
+    const cktune_binding *binding = cache->binding;
+    return (size_t)(cache - binding->kernel_caches) >= binding->databases->first_prebuilt;
+}
+
+static double expected_slowdown(const struct source *source, const struct neighbour *nearest)
+{
+    return is_prebuilt(source->kernel_cache)
+               ? 1 + LEAST_LOSS + LOSS_PER_DISTANCE * nearest->distance
+               : 1;
 }
 
 static cktune_status baseline_us(const struct source *source, const struct db_problem *problem,
@@ -60,9 +74,45 @@ static cktune_status record_baseline_us(const struct lookup_request *request,
     return status;
 }
 
-/* Adds the neighbours' weighted logarithms of (time / baseline), less that of the noise. */
+struct least_estimate {
+    const struct lookup_request *request;
+    double time_us;
+};
+
+static void lower_estimate(void *context, const struct instance *instance, const char *rejection)
+{
+    struct least_estimate *least = context;
+    const struct lookup_request *request = least->request;
+    if (!rejection)
+        least->time_us = fmin(
+            least->time_us, model_time_us(instance, &request->problem, &request->binding->target));
+}
+
+/* The answer's estimate over the best that tuning could find. Walking the space takes about a
+ * millisecond, so a kernel that comes near the roofline is taken to be as good as any. */
+static double slowdown_by_model(const struct lookup_request *request, const struct answer *answer)
+{
+    const double near_roofline = 2, small_kernel_us = 6;
+    const cktune_problem *problem = &request->problem;
+    const struct target *target = &request->binding->target;
+    struct roof roof = target_roof(target, (cktune_type)field_value(&dtype_field, problem));
+    double roofline_us = fmax(problem_flops(problem) / roof.flops_per_us,
+                              problem_traffic_bytes(problem) / roof.bytes_per_us);
+    struct least_estimate least = {request, answer->time_us};
+    if (answer->match == CKTUNE_MATCH_EXACT ||
+        answer->time_us <= small_kernel_us + near_roofline * roofline_us)
+        return 1;
+    space_walk(problem, target, NULL, 0, lower_estimate, &least);
+    return answer->time_us / least.time_us;
+}
+
+/* Of the neighbours' logarithms of (time / baseline), less that of the noise. */
+struct weighted_sum {
+    double sum, weights;
+};
+
 static cktune_status add_neighbours(const struct lookup_request *request, struct source *source,
-                                    int64_t kind, double *sum)
+                                    int64_t kind, struct weighted_sum *ratios)
 {
     const struct record_index *index;
     struct neighbourhood neighbours;
@@ -75,11 +125,12 @@ static cktune_status add_neighbours(const struct lookup_request *request, struct
         struct db_problem problem = {NULL, kind, position_place(indexed->position)};
         double time_us;
         TRY(baseline_us(source, &problem, &time_us));
-        double ours_us =
-            indexed->time_us * expected_slowdown(request->binding, source, neighbours.nearest);
-        if (time_us > 0 && ours_us > 0)
-            *sum += neighbour_weight(&neighbours.nearest[i]) *
-                    log(ours_us / (BASELINE_NOISE * time_us));
+        double ours_us = indexed->time_us * expected_slowdown(source, neighbours.nearest);
+        if (time_us == 0 || ours_us == 0)
+            continue;
+        double weight = neighbour_weight(&neighbours.nearest[i]);
+        ratios->sum += weight * log(ours_us / (BASELINE_NOISE * time_us));
+        ratios->weights += weight;
     }
     return CKTUNE_OK;
 }
@@ -88,15 +139,20 @@ static cktune_status neighbours_are_slower(const struct lookup_request *request,
                                            const struct answer *answer, bool *slower)
 {
     cktune_binding *binding = request->binding;
-    double sum = 0;
+    struct weighted_sum ratios = {0};
     for (size_t i = 0; i < binding->source_count; i++) {
         if (!binding->sources[i].target.model[0])
             continue;
-        TRY(add_neighbours(request, &binding->sources[i], request->kind, &sum));
+        TRY(add_neighbours(request, &binding->sources[i], request->kind, &ratios));
         if (request->plain_kind && instance_takes_any_epilogue(&answer->cached->instance))
-            TRY(add_neighbours(request, &binding->sources[i], request->plain_kind, &sum));
+            TRY(add_neighbours(request, &binding->sources[i], request->plain_kind, &ratios));
     }
-    *slower = sum > 0;
+    /* With no baselines, a prebuilt kernel that is tuned is taken to be level with one. */
+    if (ratios.weights == 0 && !is_prebuilt(answer->cached->kernel->kernel_cache))
+        return CKTUNE_OK;
+    double ratio = ratios.weights > 0 ? exp(ratios.sum / ratios.weights) : 1;
+    double slowdown = ratio > 1 ? 1 : slowdown_by_model(request, answer);
+    *slower = ratio * (slowdown > UNSUITED_SLOWDOWN ? slowdown : 1) > 1;
     return CKTUNE_OK;
 }
 

@@ -50,18 +50,18 @@ static void a_prebuilt_neighbour_must_be_ahead_by_more_the_farther_it_is(void **
 {
     (void)state;
     static const struct {
-        double baseline_us; /* of m = 1024, where ours takes 100 */
+        double baseline_us; /* of m = 8192, where ours takes 100 */
         int64_t m;
         cktune_status status;
-    } rows[] = {{101, 1024, CKTUNE_OK},
-                {101, 1152, CKTUNE_ERROR_SLOWER},
-                {120, 1152, CKTUNE_OK},
-                {120, 16384, CKTUNE_ERROR_SLOWER},
-                {250, 16384, CKTUNE_OK}};
+    } rows[] = {{101, 8192, CKTUNE_OK},
+                {101, 7680, CKTUNE_ERROR_SLOWER},
+                {120, 7680, CKTUNE_OK},
+                {120, 131072, CKTUNE_ERROR_SLOWER},
+                {250, 131072, CKTUNE_OK}};
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         char name[32];
         (void)snprintf(name, sizeof name, "far%zu.db", i);
-        stock_winner(name, 1024, 100, rows[i].baseline_us);
+        stock_winner(name, 8192, 100, rows[i].baseline_us);
         assert_ok(look_up(name, rows[i].m, &never_slower));
 
         struct client client = client_open(name, 0, "card");
@@ -69,6 +69,46 @@ static void a_prebuilt_neighbour_must_be_ahead_by_more_the_farther_it_is(void **
         cktune_problem problem = gemm_of(rows[i].m, 4096, 4096);
         cktune_choice choice = {sizeof choice};
         assert_int_equal(cktune_lookup(client.binding, &problem, &never_slower, &choice),
+                         rows[i].status);
+        client_close(&client);
+    }
+}
+
+static cktune_problem convolution_of(int batch, int groups)
+{
+    char key[160];
+    cktune_problem problem;
+    (void)snprintf(key, sizeof key,
+                   "op=conv_fwd dtype=fp16 layout=nhwc batch=%d groups=%d in_channels=256 "
+                   "out_channels=256 input=56x56 filter=3x3 pad=1",
+                   batch, groups);
+    assert_ok(problem_from_key(key, &problem));
+    return problem;
+}
+
+/* The dense layer's kernel runs a grouped layer too, with most of each tile empty. */
+static void a_kernel_that_does_not_suit_the_problem_is_declined(void **state)
+{
+    (void)state;
+    static const struct {
+        double baseline_us;
+        bool prebuilt;
+        cktune_status status;
+    } rows[] = {
+        {150, false, CKTUNE_ERROR_SLOWER}, {0, true, CKTUNE_ERROR_SLOWER}, {0, false, CKTUNE_OK}};
+    cktune_problem dense = convolution_of(64, 1), near = convolution_of(48, 1);
+    cktune_problem grouped = convolution_of(64, 4);
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        char name[32];
+        (void)snprintf(name, sizeof name, "dense%zu.db", i);
+        stock(name, &(struct stock){dense, candidate_of(&dense, ANY_NEEDS, 0), .model = "card",
+                                    .time_us = 100, .baseline_us = rows[i].baseline_us});
+        struct client client = client_open(name, 0, "card");
+        client.databases->first_prebuilt = !rows[i].prebuilt;
+        cktune_choice choice = {sizeof choice};
+        assert_ok(cktune_lookup(client.binding, &near, &never_slower, &choice));
+        assert_ok(cktune_lookup(client.binding, &grouped, NULL, &choice));
+        assert_int_equal(cktune_lookup(client.binding, &grouped, &never_slower, &choice),
                          rows[i].status);
         client_close(&client);
     }
@@ -162,6 +202,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(slower_winners_and_their_neighbours_are_declined),
         cmocka_unit_test(a_prebuilt_neighbour_must_be_ahead_by_more_the_farther_it_is),
+        cmocka_unit_test(a_kernel_that_does_not_suit_the_problem_is_declined),
         cmocka_unit_test(the_record_that_meets_the_other_constraints_is_compared),
         cmocka_unit_test(a_record_with_no_baseline_is_judged_by_what_the_card_has_measured),
         cmocka_unit_test(only_a_declined_problem_that_is_unseen_is_a_miss),
