@@ -183,6 +183,8 @@ static cktune_status search_eagerly(struct gpu_search *search)
         if (!gpu_search_has(
                 search, (struct candidate_filter){CODE_COMPILING | (requesting ? CODE_ABSENT : 0)}))
             break;
+        if (!gpu_search_has(search, (struct candidate_filter){CODE_COMPILING}))
+            requested_s = 0; /* the cores have nothing of this problem's, so ask again at once */
         nap_ms(3);
     }
     return CKTUNE_OK;
