@@ -7,6 +7,8 @@
  * the host never waits for the routing. */
 #include "src/families/moe_layer.h"
 
+#include "src/tiled/cost.h"
+
 #include <math.h>
 
 const char *const moe_entry_points[] = {"cktune_product", "cktune_moe_down", "cktune_moe_prepare",
@@ -260,12 +262,6 @@ double moe_row_tiles(const cktune_problem *problem, int rows, int over)
     return tiles;
 }
 
-static double bytes_us(const struct query *query, double bytes)
-{
-    const struct target *target = query->target;
-    return bytes / (target_memory_bytes_per_us(target) * target->architecture->costs->memory_share);
-}
-
 static double local_choices(const cktune_problem *problem)
 {
     return moe_expert_rows(problem) * (double)problem->moe.experts;
@@ -276,9 +272,10 @@ double moe_memory_us(const struct query *query, enum moe_half half)
     const cktune_problem *problem = query->problem;
     struct expert_matrix matrix = moe_matrix(problem, half);
     double rows = fmin((double)input_rows(problem, half), local_choices(problem));
-    return bytes_us(query, moe_used_experts(problem) * (double)matrix.bytes +
-                               rows * (double)padded_bytes(matrix.depth, operand_type(problem)) +
-                               2 * local_choices(problem) * (double)matrix.columns);
+    return memory_us(query->target,
+                     moe_used_experts(problem) * (double)matrix.bytes +
+                         rows * (double)padded_bytes(matrix.depth, operand_type(problem)) +
+                         2 * local_choices(problem) * (double)matrix.columns);
 }
 
 double moe_passes_us(const struct query *query, bool sorted)
@@ -291,5 +288,5 @@ double moe_passes_us(const struct query *query, bool sorted)
         bytes += 3 * (tokens * (double)problem->k + choices * (double)problem->n);
     int passes = 2 + (problem->moe.quantize ? 2 : sorted);
     return costs->launch_us + passes * (costs->pass_us + costs->latency_us) +
-           bytes_us(query, bytes);
+           memory_us(query->target, bytes);
 }

@@ -151,8 +151,7 @@ static cktune_status neighbours_are_slower(const struct lookup_request *request,
     if (ratios.weights == 0 && !is_prebuilt(answer->cached->kernel->kernel_cache))
         return CKTUNE_OK;
     double ratio = ratios.weights > 0 ? exp(ratios.sum / ratios.weights) : 1;
-    double slowdown = ratio > 1 ? 1 : slowdown_by_model(request, answer);
-    *slower = ratio * (slowdown > UNSUITED_SLOWDOWN ? slowdown : 1) > 1;
+    *slower = ratio > 1 || slowdown_by_model(request, answer) > fmax(UNSUITED_SLOWDOWN, 1 / ratio);
     return CKTUNE_OK;
 }
 

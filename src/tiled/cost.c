@@ -16,7 +16,7 @@ static double overlapped(double a, double b)
     return sqrt(sqrt(fourth_power(a) + fourth_power(b)));
 }
 
-static double memory_us(const struct target *target, double bytes)
+double memory_us(const struct target *target, double bytes)
 {
     return bytes / (target->architecture->costs->memory_share * target_memory_bytes_per_us(target));
 }

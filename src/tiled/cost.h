@@ -27,6 +27,10 @@ static inline double cycles_per_us(const struct target *target)
     return 1e3 * target->architecture->clock_ghz;
 }
 
+/* To move these bytes to or from device memory, at the share of its bandwidth that a kernel gets.
+ */
+double memory_us(const struct target *target, double bytes);
+
 /* An estimate begins with the launch's load, from which the family works out its loop's cost. */
 struct estimate {
     const struct instance *instance;
