@@ -52,6 +52,8 @@ BENCHMARKS = {
     "gemm-portable": Benchmark("gemm", "--set family=portable", BETWEEN, "decode large"),
     "conv": Benchmark("conv", time=BETWEEN),
     "conv-models": Benchmark("conv_models", time=BETWEEN),
+    "conv-other": Benchmark("conv_other", time=BETWEEN),
+    "conv-portable": Benchmark("conv", "--set family=portable family=depthwise", BETWEEN),
     "quantized": Benchmark("quantized"),
     "quantized-other": Benchmark("quantized_other"),
     "quantized-portable": Benchmark("quantized", "--set family=weight_only", names="int4"),

@@ -43,10 +43,15 @@ def parse_options(description: str | None, models: Sequence[str]) -> Namespace:
     add("--db", type=Path, default="cktune.db", help="what it has is not tuned again")
     add("--problems", type=Path, default="models.csv", help="the list that is recorded")
     add("--no-tune", action="store_true", help="time the database as it is")
+    add("--prebuilt", action="store_true", help="tune nothing, and use no database of your own")
+    add("--strategy", help="as `cktune tune` takes it, such as `stored`")
     add("--budget", help="for each problem, as `cktune tune` takes it: candidates or a time")
     add("--total-budget", help="for the whole list")
     add("--seconds", type=float, default=1.0, help="of timing for each line (default: 1)")
-    return parser.parse_args()
+    options = parser.parse_args()
+    if options.prebuilt:
+        options.db, options.no_tune = None, True
+    return options
 
 
 @contextmanager
@@ -69,8 +74,8 @@ def record(works: Iterable[Work], path: Path) -> None:
 
 def tune(options: Namespace) -> None:
     if not options.no_tune:
-        budgets = {"budget": options.budget, "total_budget": options.total_budget}
-        cktune.tune(options.problems, options.db, require_gpu=True, **budgets)
+        search = {key: getattr(options, key) for key in ("strategy", "budget", "total_budget")}
+        cktune.tune(options.problems, options.db, require_gpu=True, **search)
 
 
 def errors_of(step: Step, reference: Mapping[str, torch.Tensor]) -> dict[str, float]:
@@ -194,7 +199,7 @@ def main() -> int:
 
     print(f"{clock.name}; PyTorch {torch.__version__}")
     print(LINE.format("step", "mode", "pytorch_us", "ours_us", "ratio"), flush=True)
-    if linears:
+    if linears and options.db:
         compare_linear(options, clock.device)
     server = cktune.Server(options.db, fallback=True)
     failures, ratios = 0, []
