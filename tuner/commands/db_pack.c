@@ -22,6 +22,7 @@ struct packing {
     size_t records, winners;
     size_t required; /* kernels, which are never left out */
     float *losses;   /* NULL until some kernel has to go */
+    bool with_variants;
     int64_t bytes;
 };
 
@@ -67,14 +68,15 @@ static cktune_status keep_kernels(struct packing *packing, size_t most, bool *se
     if (most >= input->kernels.count)
         return CKTUNE_OK;
     if (!packing->losses) {
-        TRY(pack_input_add_losses(input));
-        packing->losses = calloc(input->problem_count + input->kinds.count + 1, sizeof(float));
+        TRY(pack_input_add_losses(input, packing->with_variants));
+        packing->losses = calloc(
+            input->problem_count + input->kinds.count + input->variant_count + 1, sizeof(float));
     }
     if (!packing->losses)
         return out_of_memory();
-    select_kernels(
-        input->choices, input->kernels.count, most,
-        (struct selection_losses){packing->losses, input->problem_count, input->kinds.count});
+    select_kernels(input->choices, input->kernels.count, most,
+                   (struct selection_losses){packing->losses, input->problem_count,
+                                             input->kinds.count, input->variant_count});
     for (size_t i = 0; i < input->problem_count; i++)
         *serves_all &= packing->losses[i] < UNSERVED_LOSS;
     return CKTUNE_OK;
@@ -140,7 +142,7 @@ static enum exit_status run(const struct options *options, struct db *db)
 {
     if (db_is_same_file(options->operands[0], options->operands[1]))
         return complain(failure(EXIT_WRONG_CALL, "OUT must be another file than DB"));
-    struct packing packing = {0};
+    struct packing packing = {.with_variants = options->max_bytes > 0};
     cktune_status status = db_begin_reading(db);
     if (status == CKTUNE_OK)
         status = db_end(db, pack(options, db, &packing));
@@ -156,7 +158,9 @@ const struct command db_pack_command = {
     .details =
         "Under either limit it keeps the kernels that take any sizes, then a fast one for each\n"
         "kind of problem, and then those that leave the least mean slowdown. A problem whose\n"
-        "winner goes is served as an unseen one.\n",
+        "winner goes is served as an unseen one. --max-bytes also gives some weight to the "
+        "kernels\n"
+        "for constraints and for odd sizes.\n",
     .operands = "DB OUT",
     .optional = OPTION(MAX_KERNELS) | OPTION(MAX_BYTES),
     .run_on_database = run,

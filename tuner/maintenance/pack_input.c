@@ -2,12 +2,14 @@
  *
  * A loss is log(the kernel's time / the winner's time). Where the problem has a record of the
  * kernel, both times are the stored ones. Otherwise both come from the cost model, with the
- * kernel's best launch parameters. That takes one pass over all kernels for each problem. */
+ * kernel's best launch parameters. That takes one pass over all kernels for each problem, and
+ * one more for each of its variants, in which only instances with that variant's quality count. */
 #include "tuner/maintenance/pack_input.h"
 #include "src/custom/configuration.h"
 #include "src/instance/model.h"
 #include "src/instance/space.h"
 #include "src/library/stored.h"
+#include "tuner/maintenance/qualities.h"
 #include "tuner/util/array.h"
 #include "tuner/util/map_copy.h"
 
@@ -98,6 +100,8 @@ struct problem_times {
     const struct pack_input *input;
     const struct target *target;
     cktune_problem problem;
+    const enum quality *wanted;                  /* NULL for the problem itself */
+    unsigned winner_qualities, record_qualities; /* of the winner, and of any record */
     double *own_us; /* for each kernel: its best record's time, or INFINITY */
     double winner_us, winner_estimate_us;
     double least_estimate_us; /* over the launches of the current kernel */
@@ -107,9 +111,13 @@ static cktune_status note_record(void *context, const struct db_record *record)
 {
     struct problem_times *times = context;
     const struct pack_kernel *kernel = map_get(&times->input->kernels, (uint64_t)record->kernel.id);
-    if (kernel && !record->failure)
+    unsigned qualities = qualities_of(record->instance, &times->problem, times->target);
+    if (kernel && !record->failure && (!times->wanted || qualities >> *times->wanted & 1)) {
         times->own_us[kernel->index] = fmin(times->own_us[kernel->index], record->time_us);
+        times->record_qualities |= record->general ? 0 : qualities;
+    }
     if (record->winner) {
+        times->winner_qualities = qualities;
         times->winner_us = record->time_us;
         times->winner_estimate_us = record->estimate_us > 0 ? record->estimate_us : record->time_us;
     }
@@ -119,7 +127,8 @@ static cktune_status note_record(void *context, const struct db_record *record)
 static void note_launch(void *context, const struct instance *instance, const char *rejection)
 {
     struct problem_times *times = context;
-    if (!rejection)
+    if (!rejection && (!times->wanted || instance_has_quality(instance, &times->problem,
+                                                              times->target, *times->wanted)))
         times->least_estimate_us =
             fmin(times->least_estimate_us, model_time_us(instance, &times->problem, times->target));
 }
@@ -153,6 +162,8 @@ static cktune_status add_kinds(const struct pack_input *input, struct kernel_cho
 {
     size_t problems = choice->required ? 0 : choice->served_count;
     for (size_t i = 0; i < problems; i++) {
+        if (choice->served[i].problem >= input->problem_count)
+            continue;
         size_t number = input->problem_count + input->problems[choice->served[i].problem].kind;
         size_t at = problems;
         while (at < choice->served_count && choice->served[at].problem != number)
@@ -163,9 +174,13 @@ static cktune_status add_kinds(const struct pack_input *input, struct kernel_cho
     return CKTUNE_OK;
 }
 
+/* Adds the losses of the problem, or of a new variant of it if `times` wants a quality. */
 static cktune_status add_problem_losses(struct pack_input *input, size_t problem,
                                         struct problem_times *times)
 {
+    size_t number = problem;
+    if (times->wanted)
+        number = input->problem_count + input->kinds.count + input->variant_count++;
     for (size_t i = 0; i < input->kernels.count; i++)
         times->own_us[i] = INFINITY;
     struct db_target target = stored_target(times->target, CKTUNE_MEASURED);
@@ -175,12 +190,25 @@ static cktune_status add_problem_losses(struct pack_input *input, size_t problem
         struct pack_kernel *kernel = input->kernels.slots[i].value;
         float loss = kernel ? kernel_loss(times, kernel) : INFINITY;
         if (kernel && isfinite(loss))
-            TRY(add_loss(&input->choices[kernel->index], problem, loss));
+            TRY(add_loss(&input->choices[kernel->index], number,
+                         times->wanted ? VARIANT_WEIGHT * loss : loss));
     }
     return CKTUNE_OK;
 }
 
-cktune_status pack_input_add_losses(struct pack_input *input)
+static cktune_status add_variants(struct pack_input *input, size_t problem,
+                                  struct problem_times times)
+{
+    unsigned lacking = times.record_qualities & ~times.winner_qualities;
+    for (enum quality quality = 0; quality < QUALITY_COUNT; quality++) {
+        times.wanted = &quality;
+        if (lacking >> quality & 1)
+            TRY(add_problem_losses(input, problem, &times));
+    }
+    return CKTUNE_OK;
+}
+
+cktune_status pack_input_add_losses(struct pack_input *input, bool with_variants)
 {
     double *own_us = calloc(input->kernels.count + 1, sizeof *own_us);
     cktune_status status = own_us ? CKTUNE_OK : out_of_memory();
@@ -192,6 +220,8 @@ cktune_status pack_input_add_losses(struct pack_input *input)
         status = problem_from_key(item->stored.key, &times.problem);
         if (status == CKTUNE_OK) {
             status = add_problem_losses(input, i, &times);
+            if (status == CKTUNE_OK && with_variants)
+                status = add_variants(input, i, times);
             problem_free(&times.problem);
         }
     }

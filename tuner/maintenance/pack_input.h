@@ -28,11 +28,13 @@ struct pack_input {
     struct pack_problem *problems;
     size_t problem_count;
     struct map kinds; /* their numbers */
+    size_t variant_count;
 };
 
 /* Release it with pack_input_free(), after a failure too. */
 cktune_status pack_input_read(struct db *db, struct pack_input *out);
 void pack_input_free(struct pack_input *input);
 
-/* Fills in each choice's `served`, with the problems and their kinds. Call it once. */
-cktune_status pack_input_add_losses(struct pack_input *input);
+/* Fills in each choice's `served`, with the problems and their kinds. `with_variants` adds a
+ * variant for each quality that a problem's winner lacks and another record has. Call it once. */
+cktune_status pack_input_add_losses(struct pack_input *input, bool with_variants);

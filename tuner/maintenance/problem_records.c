@@ -5,35 +5,9 @@
  * and so is every failure, which keeps its instance from serving other problems. */
 #include "tuner/maintenance/problem_records.h"
 
-#include "src/instance/family.h"
-#include "src/instance/launch.h"
-#include "tuner/checkers/checker.h"
+#include "tuner/maintenance/qualities.h"
 
 #include <stdlib.h>
-
-/* A bit for each thing that a lookup may ask for, and that this instance gives. */
-static unsigned qualities_of(const char *text, const cktune_problem *problem,
-                             const struct target *target)
-{
-    struct instance instance;
-    if (instance_parse(text, &instance) != CKTUNE_OK ||
-        instance_rejection(&instance, problem, target))
-        return 0;
-    cktune_problem odd = *problem;
-    bool has_odd_form = checker_of(problem)->make_odd && checker_of(problem)->make_odd(&odd);
-    const bool has[] = {
-        instance_traits(&instance, target->architecture).determinism != CKTUNE_ANY_ORDER,
-        instance_is_batch_invariant(&instance, target->architecture),
-        launch_needs(&instance, problem, target).workspace_bytes == 0,
-        !instance_spreads_non_finite(&instance, problem),
-        !instance_is_vendors(&instance),
-        has_odd_form && !instance_rejection(&instance, &odd, target),
-    };
-    unsigned qualities = 0;
-    for (size_t i = 0; i < sizeof has / sizeof *has; i++)
-        qualities |= (unsigned)has[i] << i;
-    return qualities;
-}
 
 /* A custom kernel's sizes, or a later version's problem, leave all records with no qualities. */
 static void set_qualities(const struct db_target *stored, const char *key,

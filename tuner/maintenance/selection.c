@@ -26,8 +26,11 @@ static void serve(const struct kernel_choice *choice, float *losses)
 static void compute_losses(const struct kernel_choice *choices, size_t count,
                            struct selection_losses losses)
 {
-    for (size_t i = 0; i < losses.problem_count + losses.kind_count; i++)
+    size_t first_variant = losses.problem_count + losses.kind_count;
+    for (size_t i = 0; i < first_variant; i++)
         losses.of[i] = i < losses.problem_count ? UNSERVED_LOSS : UNSERVED_KIND_LOSS;
+    for (size_t i = 0; i < losses.variant_count; i++)
+        losses.of[first_variant + i] = UNSERVED_VARIANT_LOSS;
     for (size_t i = 0; i < count; i++)
         if (choices[i].kept)
             serve(&choices[i], losses.of);

@@ -68,6 +68,32 @@ static void the_file_fills_its_limit_and_each_kind_keeps_a_fast_kernel(void **st
     assert_query("packed.db", "SELECT count(DISTINCT kind) FROM records WHERE winner", "2\n");
 }
 
+/* Two winners are 0.1% faster than each other's kernel. Only a third kernel takes an odd k. */
+static void the_kernel_for_odd_sizes_outlasts_a_winner_that_gains_little(void **state)
+{
+    (void)state;
+    cktune_problem problem = gemm_of(2047, 4096, 4096), odd = gemm_of(2047, 4097, 4097);
+    const struct instance kernels[] = {candidate_of(&problem, NEEDS_NO_WORKSPACE, 0),
+                                       candidate_of(&problem, NEEDS_NO_WORKSPACE, 1),
+                                       candidate_of(&odd, NEEDS_NO_WORKSPACE, 0)};
+    assert_run("mv whole.db former.db", 0, "", "");
+    for (size_t row = 0; row < 2; row++)
+        for (size_t kernel = 0; kernel < COUNT_OF(kernels); kernel++)
+            stock_large((struct stock){gemm_of(2047 - (int64_t)row, 4096, 4096), kernels[kernel],
+                                       .time_us = kernel == row ? 100
+                                                  : kernel == 2 ? 150
+                                                                : 100.1,
+                                       .runner_up = kernel != row},
+                        kernel);
+    stock_large((struct stock){problem, general_of(&problem), .time_us = 900, .general = true},
+                100);
+    pack_within(pack_within(40000000) - 1);
+    assert_run("cktune db pack whole.db few.db --max-kernels 3 && mv former.db whole.db", 0,
+               "2 of 2 winners", "");
+    assert_query("packed.db", "SELECT DISTINCT time_us FROM records WHERE time_us > 101 ORDER BY 1",
+                 "150.0\n900.0\n");
+}
+
 static void a_limit_that_nothing_fits_names_one_that_does_and_keeps_the_former_file(void **state)
 {
     (void)state;
@@ -82,6 +108,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_file_fills_its_limit_and_each_kind_keeps_a_fast_kernel),
+        cmocka_unit_test(the_kernel_for_odd_sizes_outlasts_a_winner_that_gains_little),
         cmocka_unit_test(a_limit_that_nothing_fits_names_one_that_does_and_keeps_the_former_file),
     };
     return cmocka_run_group_tests(tests, prepare, NULL);
