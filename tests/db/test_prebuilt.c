@@ -149,11 +149,13 @@ static void baselines_are_added_to_the_lines_and_survive_an_interrupt(void **sta
                          "    return row.number('m', 0)\n"
                          "sys.argv = sys.argv[2:]\n"
                          "serve(lambda _: ('pytorch 9', time_us))\n");
-#define BASELINES ON_DOUBLE "export CKTUNE_PYTHON=$PWD/python; "
-    assert_run("chmod +x python; awk -F '\\t' -v OFS='\\t' '/^gfx/ { $6 = \"-\" } 1' before.txt "
-               ">db/prebuilt/gfx90a.txt;" BASELINES
-               "setsid -w bash -c 'STOP=$$ exec tools/prebuilt-baselines gfx90a cktune'",
-               143, "problems with no baseline: 2", "");
+#define BASELINES ON_DOUBLE "export CKTUNE_PYTHON=fake-python PATH=$PWD/path:$PATH; "
+    assert_run(
+        "install -D python path/fake-python; awk -F '\\t' -v OFS='\\t' '/^gfx/ { $6 = \"-\" } "
+        "1' before.txt "
+        ">db/prebuilt/gfx90a.txt;" BASELINES
+        "setsid -w bash -c 'STOP=$$ exec tools/prebuilt-baselines gfx90a cktune'",
+        143, "problems with no baseline: 2", "");
     assert_run(BASELINES "tools/prebuilt-baselines gfx90a cktune >&2 &&"
                          "grep ^gfx db/prebuilt/gfx90a.txt | cut -f 6 | xargs &&"
                          "cut -f 1-5,7- before.txt >rest &&"

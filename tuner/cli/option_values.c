@@ -150,7 +150,7 @@ cktune_status read_tokens(const struct option_row *row, const char *text, struct
 cktune_status read_bytes(const struct option_row *row, const char *text, struct options *options)
 {
     if (!scan_size(text, &field(int64_t, row, options)))
-        return wrong(row, text, "a size such as 40000000 or 40M");
+        return wrong(row, text, "a whole number of bytes, or of K, M or G, such as 40M");
     return CKTUNE_OK;
 }
 

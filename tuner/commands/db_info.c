@@ -130,7 +130,7 @@ static cktune_status describe(const struct options *options, struct db *db,
     TRY(db_walk(db, &(struct db_filter){.sorted = true}, count_record, summary));
     if (summary->older)
         notice("%zu records, %zu of them winners, are from older kernel source. They are still "
-               "served; --retune renews them",
+               "served; --retune times today's kernels against them",
                summary->older, summary->older_winners);
 
     TRY(table_open(stdout, options->format, columns, COUNT_OF(columns), &table));

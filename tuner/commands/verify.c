@@ -190,7 +190,8 @@ static enum exit_status renew(const struct verify_plan *plan)
                     cktune_message()));
     enum exit_status result = run_checks(plan, records->checks, records->count);
     if (record_checks_renew(records, &plan->workload->gpu, db, &renewed) == CKTUNE_OK)
-        notice("renewed %zu of %zu records in %s", renewed, records->count, plan->path);
+        notice("renewed %zu of %zu records in %s; name that file in $CKTUNE_DB to serve them",
+               renewed, records->count, plan->path);
     else
         result = complain(EXIT_PARTLY_DONE);
     db_close(db);

@@ -52,7 +52,7 @@ static const struct {
     {MAGIC("BZh"), NULL, COMPRESSED("bzcat")},
     {MAGIC("\x04\x22\x4D\x18"), NULL, COMPRESSED("lz4cat")},
     {MAGIC("7z\xBC\xAF"), NULL, "a 7-Zip archive; unpack it"},
-    {MAGIC("SQLite format 3"), NULL, "a database, not a problem list"},
+    {MAGIC("SQLite format 3"), NULL, "a database, not a text file"},
 };
 
 static cktune_status convert_from(struct lines *lines, const char *encoding)

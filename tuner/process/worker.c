@@ -73,8 +73,8 @@ static int spawn(const char *program, const char *const *words, const char *fold
         !posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO) &&
         !posix_spawn_file_actions_adddup2(&actions, channel, WORKER_CHANNEL) &&
         !posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0))
-        error =
-            posix_spawn(process, program, &actions, &attributes, (char *const *)words, environment);
+        error = posix_spawnp(process, program, &actions, &attributes, (char *const *)words,
+                             environment);
     free((void *)environment);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);

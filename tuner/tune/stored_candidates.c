@@ -174,8 +174,8 @@ static cktune_status add_served(const struct kernel_ranking *ranking, struct can
     for (size_t i = 0; i < COUNT_OF(constraints); i++) {
         cktune_choice choice = {sizeof choice};
         const struct cached_instance *cached;
-        cktune_status status =
-            cktune_lookup(ranking->binding, ranking->query.problem, &constraints[i], &choice);
+        cktune_status status = cktune_lookup(ranking->binding, ranking->query.problem,
+                                             i > 0 ? &constraints[i] : NULL, &choice);
         if (status == CKTUNE_ERROR_NOT_FOUND && i > 0)
             continue;
         TRY(status);

@@ -121,8 +121,12 @@ static cktune_status describe_run(struct tuning *tuning, const char *path)
                                   .driver = measured ? tuning->workload->gpu.driver : "",
                                   .compiler = tuning->compiler,
                                   .timing = measured ? trial_timing_method : "cost model"};
-    if (!is_among_stored(tuning))
-        return find_compilers(tuning);
+    if (!is_among_stored(tuning)) {
+        cktune_status status = find_compilers(tuning);
+        return status == CKTUNE_ERROR_NOT_FOUND && measured
+                   ? failure(status, "%s. --strategy stored needs no compiler", cktune_message())
+                   : status;
+    }
     tuning->run.timing = stored_timing_method;
     TRY(stored_kernels_open(path, tuning->target, &tuning->stored_kernels));
     return verifier_code_check(tuning->pool, tuning->target->architecture,

@@ -22,7 +22,7 @@ static int install(void **state)
     assert_steps("set_up " SOURCE_FOLDER "\n"
                  "gemms 7,16,64 >one.csv\n"
                  "not installed --problems one.csv --db full.db 2>errors\n"
-                 "grep 'found no compiler' errors");
+                 "grep 'found no compiler.*--strategy stored needs no compiler' errors");
     return 0;
 }
 
