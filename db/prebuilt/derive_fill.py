@@ -5,7 +5,7 @@ lookup serve sizes that nobody tuned."""
 import itertools
 from collections.abc import Iterator, Sequence
 
-from derive_list import Layer, Row, convolutions, gemm, print_rows
+from derive_list import Layer, Row, convolutions, forward, gemm, print_rows
 
 MOST_FLOPS = 6e11
 MOST_ELEMENTS = 2e8
@@ -129,11 +129,11 @@ def heads() -> Iterator[Row]:
 def single_images() -> Iterator[Row]:
     """Inference, so only forward."""
     for stem in ((3, 64, 96, 11, 4), (3, 64, 240, 11, 4), (3, 64, 240, 7, 2), (3, 32, 240, 3, 2)):
-        yield next(convolutions("fill", 1, [stem]))
+        yield forward("fill", 1, stem)
     for area, ins, outs, shape, *_ in points(1):
         inputs, outputs = (size(share, 64, 512, 64) for share in (ins, outs))
         layer = (inputs, outputs, size(area, 3, 64, 1), pick(shape, (1, 3, 3, 3, 5)), 1)
-        yield next(convolutions("fill", 1, [layer]))
+        yield forward("fill", 1, layer)
 
 
 def special_layers() -> Iterator[Row]:

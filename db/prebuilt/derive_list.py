@@ -96,8 +96,12 @@ def other_weights() -> Iterator[Row]:
         ("fp16", "int4", "group128", 0),
         ("bf16", "int4", "group64", 0),
         ("bf16", "int4", "group32", 0),
+        ("fp16", "int4", "group64", 1),
+        ("fp16", "int4", "group32", 0),
+        ("fp16", "int8", "group128", 0),
         ("bf16", "fp8", "block", 0),  # what a chip with no fp8 instructions runs
         ("bf16", "fp8", "row", 0),
+        ("bf16", "fp8", "tensor", 0),
         ("bf16", "int8", "row", 0),
         ("bf16", "fp4", "mx", 0),
     ]
@@ -108,10 +112,14 @@ def other_weights() -> Iterator[Row]:
         types = {"weight_dtype": weights, "scale": scale, "zero_points": zero_points or ""}
         output = {"out_dtype": "fp16" if dtype == "fp16" else "bf16"}
         yield gemm("quantized", m, 5120, 5120, dtype) | types | output
+    for (dtype, scale), m in itertools.product(
+        (("fp8", "row"), ("fp8", "tensor"), ("int8", "row")), (8, 128, 2048)
+    ):
+        yield gemm("quantized", m, 5120, 5120, dtype) | {"scale": scale, "out_dtype": "fp16"}
 
 
 def other_experts() -> Iterator[Row]:
-    """Qwen3-30B-A3B's layer in other types, and gpt-oss-20b's in 16 bits."""
+    """Qwen3-30B-A3B's layer in other types and forms, and gpt-oss-20b's in 16 bits."""
     qwen: Row = {"dtype": "bf16", "hidden": 2048, "intermediate": 768, "experts": 128, "top_k": 8}
     gpt_oss: Row = {"hidden": 2880, "intermediate": 2880, "experts": 32, "top_k": 4}
     kinds: list[Row] = [
@@ -123,6 +131,12 @@ def other_experts() -> Iterator[Row]:
         {"weight_dtype": "int4", "scale": "group128"},
         {"weight_dtype": "int4", "scale": "group32"},
         {"dtype": "fp16", "weight_dtype": "int4", "scale": "group128", "zero_points": 1},
+        {"dtype": "fp16", "weight_dtype": "int4", "scale": "group64", "zero_points": 1},
+        {"dtype": "fp16", "weight_dtype": "int4", "scale": "group128"},
+        {"activation": "gelu"},
+        {"activation": "relu2", "gate": "none"},
+        {"weight_on_input": 1},
+        {"epilogue": "bias"},
         gpt_oss | {"activation": "swiglu", "gate": "interleaved", "epilogue": "bias"},
         gpt_oss | {"activation": "swiglu", "weight_dtype": "fp4", "scale": "mx"},
     ]
@@ -135,12 +149,18 @@ def other_attention() -> Iterator[Row]:
     heads: Row = {"name": "attention", "op": "attention", "heads": 16, "kv_heads": 8}
     prefill: Row = heads | {"queries": 2048, "keys": 2048, "mask": "causal"}
     decoding: Row = prefill | {"batch": 16, "queries": 1}
-    for softcap, step in itertools.product(("", 1), (prefill, decoding, decoding | {"page": 16})):
-        yield step | {"dtype": "bf16", "head_size": 256, "softcap": softcap}  # Gemma's
-    for size, page in itertools.product((64, 128), (32, 64)):
+    steps = prefill, decoding, decoding | {"page": 16}
+    for (dtype, size, softcap), step in itertools.product(
+        (("bf16", 256, ""), ("bf16", 256, 1), ("bf16", 128, 1), ("bf16", 96, ""), ("fp16", 64, "")),
+        steps,
+    ):
+        yield step | {"dtype": dtype, "head_size": size, "softcap": softcap}
+    for size, page in (*itertools.product((64, 128), (32, 64)), (128, 1), (128, 128), (128, 256)):
         yield decoding | {"dtype": "bf16", "head_size": size, "page": page}
-    yield decoding | {"dtype": "bf16", "kv_dtype": "fp8", "head_size": 128, "page": 16}
-    for dtype, size in itertools.product(("bf16", "fp16"), (64, 80)):  # encoders and diffusion
+    yield decoding | {"dtype": "fp16", "head_size": 128, "page": 32}
+    for dtype, size in (("bf16", 128), ("bf16", 64), ("fp16", 128)):
+        yield decoding | {"dtype": dtype, "kv_dtype": "fp8", "head_size": size, "page": 16}
+    for dtype, size in itertools.product(("bf16", "fp16"), (64, 72, 80)):  # encoders and diffusion
         sizes = {"kv_heads": 16, "batch": 16, "queries": 577, "keys": 577, "head_size": size}
         yield heads | sizes | {"dtype": dtype}
 
@@ -161,6 +181,7 @@ def encoders() -> Iterator[Row]:
     for name, hidden in (("bert_base", 768), ("bert_large", 1024)):
         for (n, k), tokens in itertools.product(bert_weights(hidden), (128, 512, 4096)):
             yield gemm(name, tokens, n, k)
+            yield gemm(name, tokens, n, k, "fp16")
 
 
 def other_products() -> Iterator[Row]:
@@ -169,7 +190,9 @@ def other_products() -> Iterator[Row]:
     sizes = [(3, 4096, 4096), (27, 4096, 4096), (420, 1024, 1024), (3000, 4096, 4096)]
     for (dtype, out_dtype), (m, n, k) in itertools.product(types, sizes):
         yield gemm("types", m, n, k, dtype) | {"out_dtype": out_dtype}
-    for dtype, (tokens, width) in itertools.product(("bf16", "fp16"), ((420, 1024), (3000, 4096))):
+    for dtype, (tokens, width) in itertools.product(
+        ("bf16", "fp16", "fp32"), ((420, 1024), (1024, 2048), (8192, 768), (3000, 4096))
+    ):
         yield gemm("input_gradient", tokens, width, width, dtype, "rrr")
         yield gemm("weight_gradient", width, width, tokens, dtype, "crr")
     for dtype in ("bf16", "fp16"):
@@ -185,17 +208,49 @@ def other_products() -> Iterator[Row]:
         yield gemm("groups", rows, n, k) | {"op": "grouped_gemm", "groups": groups}
 
 
-def other_convolutions() -> Iterator[Row]:
-    """bf16, nchw, single images, and one axis, as in Whisper's first layers."""
-    layers = [(128, 128, 28, 3, 1), (256, 64, 56, 1, 1)]
+def other_types_and_layouts() -> Iterator[Row]:
+    """A layer of each shape that image models have. Other rows cover `common` in fp16 and nhwc."""
+    dense = [
+        *((3, 64, 224, 7, 2), (256, 64, 56, 1, 1), (256, 1024, 14, 1, 1), (2048, 512, 7, 1, 1)),
+        *((64, 64, 56, 3, 1), (128, 128, 28, 3, 1), (512, 512, 7, 3, 1), (256, 256, 28, 3, 2)),
+        *((512, 1024, 28, 1, 2), (24, 88, 35, 1, 1), (40, 40, 75, 3, 2), (32, 96, 35, 3, 1)),
+    ]
+    common = [
+        *convolutions("types", 32, dense),
+        *convolutions("depthwise", 32, [(120, 120, 28, 3, 1), (120, 120, 28, 3, 2)], 120),
+        *convolutions("grouped", 32, [(512, 512, 28, 3, 1)], 32),
+        forward("one_image", 1, (256, 256, 14, 3, 1)),
+        forward("one_image", 1, (1024, 256, 14, 1, 1)),
+    ]
+    patches = convolutions("patches", 32, [(3, 768, 224, 16, 16), (3, 96, 224, 4, 4)])
+    newer = [
+        *(row | {"pad": 0} for row in patches),
+        *convolutions("depthwise", 32, [(384, 384, 14, 7, 1)], 384),
+        forward("depthwise", 8, (96, 96, 56, 7, 1), 96),
+        forward("depthwise", 32, (192, 192, 28, 7, 1), 192),
+        forward("depthwise", 32, (768, 768, 7, 7, 1), 768),
+        forward("depthwise", 8, (240, 240, 28, 5, 1), 240),
+        forward("diffusion", 2, (4, 320, 64, 3, 1)),
+        forward("diffusion", 2, (320, 4, 64, 3, 1)),
+    ]
+    yield from newer
     for dtype, layout in (("bf16", "nhwc"), ("fp16", "nchw"), ("bf16", "nchw")):
-        for row in convolutions("types", 32, layers):
-            yield row | {"dtype": dtype, "layout": layout}
-    for layer in (*layers, (64, 64, 112, 3, 1)):
-        yield next(convolutions("one_image", 1, [layer]))
-    for dtype, (inputs, stride) in itertools.product(("fp16", "bf16"), ((80, 1), (768, 2))):
-        row = next(convolutions("one_axis", 1, [(inputs, 768, 3000, 3, stride)]))
-        yield row | {"dtype": dtype, "input": 3000}
+        yield from (row | {"dtype": dtype, "layout": layout} for row in common + newer)
+    for row in convolutions(
+        "types", 32, [(256, 1024, 14, 1, 1), (40, 40, 75, 3, 2), (256, 256, 14, 3, 1)]
+    ):
+        yield row | {"dtype": "fp32", "layout": "nchw"}
+
+
+def other_convolutions() -> Iterator[Row]:
+    """Single images, and one axis, as in Whisper's first layers."""
+    for layer in ((128, 128, 28, 3, 1), (256, 64, 56, 1, 1), (64, 64, 112, 3, 1)):
+        yield forward("one_image", 1, layer)
+    for dtype, layout, (inputs, stride) in itertools.product(
+        ("fp16", "bf16"), ("nhwc", "nchw"), ((80, 1), (768, 2))
+    ):
+        row = forward("one_axis", 1, (inputs, 768, 3000, 3, stride))
+        yield row | {"dtype": dtype, "layout": layout, "input": 3000}
 
 
 def spread() -> Iterator[Row]:
@@ -204,6 +259,7 @@ def spread() -> Iterator[Row]:
         (3, 27, 100, 420, 1500, 9000), ((128, 2880), (256, 7168), (1000, 520), (2880, 4096))
     ):
         yield gemm("spread", m, n, k)
+        yield gemm("spread", m, n, k, "fp16")
     ragged = [(24, 88, 56, 1, 1), (328, 168, 9, 1, 1), (96, 96, 35, 3, 1), (40, 40, 75, 3, 2)]
     yield from convolutions("spread", 50, ragged)
     yield from convolutions("odd_channels", 50, [(3, 24, 150, 3, 2), (251, 251, 20, 3, 1)])
@@ -237,6 +293,10 @@ def convolutions(name: str, batch: int, layers: Iterable[Layer], groups: int = 1
         )
 
 
+def forward(name: str, batch: int, layer: Layer, groups: int = 1) -> Row:
+    return next(convolutions(name, batch, [layer], groups))
+
+
 def print_rows(rows: Iterable[Row]) -> None:
     distinct: dict[frozenset[tuple[str, object]], Row] = {}
     for row in rows:
@@ -251,7 +311,7 @@ def main() -> None:
     resnet50 = convolutions("resnet50", 128, resnet50_layers())
     of_models = language_models(), other_weights(), other_experts(), other_attention()
     others = encoders(), spread(), other_products(), resnet50, other_convolutions()
-    print_rows(itertools.chain(*of_models, *others))
+    print_rows(itertools.chain(*of_models, *others, other_types_and_layouts()))
 
 
 if __name__ == "__main__":

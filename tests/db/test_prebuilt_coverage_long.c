@@ -59,8 +59,9 @@ static size_t count_uncovered(const struct problem_list *prebuilt,
 static void a_listed_problems_kernel_takes_each_ordinary_problem(void **state)
 {
     (void)state;
-    static const char *const paths[] = {LISTS "coverage.csv", LISTS "moe.csv",
-                                        LISTS "attention.csv", LISTS "quantized.csv"};
+    static const char *const paths[] = {LISTS "coverage.csv", LISTS "coverage_other.csv",
+                                        LISTS "moe.csv", LISTS "attention.csv",
+                                        LISTS "quantized.csv"};
     struct problem_list prebuilt, ordinary;
     assert_ok(list_read(paths, COUNT_OF(paths), &(struct list_options){0}, &ordinary));
     assert_ok(list_read((const char *[]){SOURCE_FOLDER "/db/prebuilt/list.csv"}, 1,
