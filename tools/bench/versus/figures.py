@@ -17,6 +17,8 @@ from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from dataclasses import dataclass
 from pathlib import Path
 
+from cktune.program import tuner_environment
+
 from .report import mean_of
 
 BENCH = Path(__file__).resolve().parents[1]
@@ -102,7 +104,8 @@ def measure(name: str, folder: Path, build: Path) -> None:
     problems, partial = write_list(benchmark, folder), result.with_suffix(".partial")
     database = folder / f"{benchmark.alone or name}.db"
     tune: list[str | Path] = [build / "cktune", "--require-gpu", "--problems", problems]
-    run([*tune, "--db", database, *benchmark.tune.split()], {"CKTUNE_PYTHON": ""})
+    tune += ["--db", database, *benchmark.tune.split()]
+    run(tune, tuner_environment() | {"CKTUNE_PYTHON": ""})  # cuBLASLt must be PyTorch's build
     time: list[str | Path] = [sys.executable, BENCH / "vendor", problems, "--build", build]
     time += ["--db", database, "--csv", partial, *benchmark.time.split()]
     run(time, {"CKTUNE_VENDOR_LIBRARY": "none"} if benchmark.alone else {})
