@@ -7,6 +7,7 @@
 #include "tuner/output/short_table.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 static const struct column result_columns[] = {{"model"}, {"instance"}, {"time_us", true},
@@ -74,15 +75,24 @@ cktune_status problem_table_open(FILE *file, enum table_format format, const str
     return open_short(file, &(struct column){"calls", true}, 1, extra, extra_count, out);
 }
 
+/* For each field, the count of columns from its own to the last. Counting them searches every
+ * operation's fields, which is too slow to do for each row. */
+static uint8_t columns_to_end[FIELD_COUNT + 1];
+
+static void count_columns_to_end(void)
+{
+    for (int field = FIELD_COUNT - 1; field >= LIST_FIELD_COUNT; field--)
+        columns_to_end[field] = (uint8_t)(columns_to_end[field + 1] + field_is_column(field));
+}
+
 /* A field that is not among the first columns is counted back from the last. */
 static size_t column_index(const struct table *table, enum problem_field number)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (number < LIST_FIELD_COUNT)
         return 1 + number;
-    size_t index = table_column_count(table);
-    for (enum problem_field later = number; later < FIELD_COUNT; later++)
-        index -= field_is_column(later);
-    return index;
+    pthread_once(&once, count_columns_to_end);
+    return table_column_count(table) - columns_to_end[number];
 }
 
 /* Fills the problem's cells, and those from `extra` after the first `known` cells. */
