@@ -158,9 +158,8 @@ const struct command db_pack_command = {
     .details =
         "Under either limit it keeps the kernels that take any sizes, then a fast one for each\n"
         "kind of problem, and then those that leave the least mean slowdown. A problem whose\n"
-        "winner goes is served as an unseen one. --max-bytes also gives some weight to the "
-        "kernels\n"
-        "for constraints and for odd sizes.\n",
+        "winner goes is served as an unseen one. --max-bytes also gives some weight to the\n"
+        "kernels for constraints and for odd sizes.\n",
     .operands = "DB OUT",
     .optional = OPTION(MAX_KERNELS) | OPTION(MAX_BYTES),
     .run_on_database = run,

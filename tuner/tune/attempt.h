@@ -91,7 +91,7 @@ int64_t attempt_build(const struct attempt *attempt, const struct instance *inst
 
 /* What a lookup may need of a record. The best is stored for each mask up to ALL_QUALITIES. A
  * lookup needs one of our own where the vendor's library does not load. */
-enum quality {
+enum quality_mask {
     DETERMINISTIC = 1,
     WORKSPACE_FREE = 2,
     OUR_OWN = 4,

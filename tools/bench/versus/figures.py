@@ -17,7 +17,7 @@ from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from dataclasses import dataclass
 from pathlib import Path
 
-from cktune.program import tuner_environment
+from cktune.environment import tuner_environment
 
 from .report import mean_of
 
