@@ -87,7 +87,8 @@ static void make_checkout(void)
         printf("skipped: the double needs the headers of HIP\n");
         skip();
     }
-    assert_run("mkdir -p tools db/prebuilt && cp " SOURCE_FOLDER "/tools/pre* tools", 0, "", "");
+    assert_run("rm -rf db && mkdir -p tools db/prebuilt && cp " SOURCE_FOLDER "/tools/pre* tools",
+               0, "", "");
     write_text("db/prebuilt/list.csv", "dtype,m,n,k\nbf16,9,16,64\nbf16,10,16,64\n");
     write_text("db/prebuilt/fill.csv", "dtype,m,n,k\nbf16,11,16,64\n");
     write_text("stopping", "#!/bin/bash\n"
@@ -122,13 +123,16 @@ static void measuring_goes_on_from_a_copy_of_its_folder(void **state)
                0, "> gfx90a\top=gemm dtype=bf16 layout=rcr m=12 n=16 k=64\n", "");
 }
 
-/* These two go on from the records that the last test has left. */
+/* Measures the checkout's three problems into measured.txt, unless a test has done so. */
 static void need_records(void)
 {
     char path[PATH_MAX];
-    scratch_path("before.txt", path);
-    if (access(path, R_OK) != 0)
-        skip();
+    scratch_path("measured.txt", path);
+    if (access(path, R_OK) == 0)
+        return;
+    make_checkout();
+    assert_run(MEASURE " --program cktune >&2 && mv db/prebuilt/gfx90a.txt measured.txt", 0, "",
+               "");
 }
 
 /* This PyTorch takes m microseconds, and interrupts the whole command at its second problem. */
@@ -152,13 +156,13 @@ static void baselines_are_added_to_the_lines_and_survive_an_interrupt(void **sta
 #define BASELINES ON_DOUBLE "export CKTUNE_PYTHON=fake-python PATH=$PWD/path:$PATH; "
     assert_run(
         "install -D python path/fake-python; awk -F '\\t' -v OFS='\\t' '/^gfx/ { $6 = \"-\" } "
-        "1' before.txt "
+        "1' measured.txt "
         ">db/prebuilt/gfx90a.txt;" BASELINES
         "setsid -w bash -c 'STOP=$$ exec tools/prebuilt-baselines gfx90a cktune'",
         143, "problems with no baseline: 2", "");
     assert_run(BASELINES "tools/prebuilt-baselines gfx90a cktune >&2 &&"
                          "grep ^gfx db/prebuilt/gfx90a.txt | cut -f 6 | xargs &&"
-                         "cut -f 1-5,7- before.txt >rest &&"
+                         "cut -f 1-5,7- measured.txt >rest &&"
                          "cut -f 1-5,7- db/prebuilt/gfx90a.txt | cmp - rest",
                0, "10.000 pytorch 9 11.000 pytorch 9 9.000 pytorch 9\n",
                "problems with no baseline: 0");
@@ -170,7 +174,7 @@ static void the_build_estimates_what_was_not_measured(void **state)
     (void)state;
     need_records();
     write_text("built.csv", "dtype,m,n,k\nbf16,13,16,64\nfp16,1,16,64\nfp8,16,16,64\n");
-    assert_run(ON_DOUBLE "cmake -DPROGRAM=cktune -DARCH=gfx90a -DRECORDS=before.txt "
+    assert_run(ON_DOUBLE "cmake -DPROGRAM=cktune -DARCH=gfx90a -DRECORDS=measured.txt "
                          "-DLIST=built.csv -DOUTPUT=share/gfx90a.db -P " FOLDER "build.cmake",
                0, "4 of 4 winners", "no fp8");
     assert_query(
