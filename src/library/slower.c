@@ -109,6 +109,7 @@ static double slowdown_by_model(const struct lookup_request *request, const stru
 /* Of the neighbours' logarithms of (time / baseline), less that of the noise. */
 struct weighted_sum {
     double sum, weights;
+    size_t measured; /* neighbours, with a baseline or without */
 };
 
 static cktune_status add_neighbours(const struct lookup_request *request, struct source *source,
@@ -120,6 +121,7 @@ static cktune_status add_neighbours(const struct lookup_request *request, struct
     if (kind != request->kind && !index->any_epilogue)
         return CKTUNE_OK;
     index_neighbours(index, request->position, INFINITY, &neighbours);
+    ratios->measured += neighbours.count;
     for (size_t i = 0; i < neighbours.count; i++) {
         const struct indexed_problem *indexed = neighbours.nearest[i].indexed;
         struct db_problem problem = {NULL, kind, position_place(indexed->position)};
@@ -147,8 +149,11 @@ static cktune_status neighbours_are_slower(const struct lookup_request *request,
         if (request->plain_kind && instance_takes_any_epilogue(&answer->cached->instance))
             TRY(add_neighbours(request, &binding->sources[i], request->plain_kind, &ratios));
     }
-    /* With no baselines, a prebuilt kernel that is tuned is taken to be level with one. */
-    if (ratios.weights == 0 && !is_prebuilt(answer->cached->kernel->kernel_cache))
+    /* With no baselines, a prebuilt kernel that is tuned is taken to be level with one. So is its
+     * copy from `verify --renew`, which is verified on a device and was never timed there. */
+    bool renewed = answer->match == CKTUNE_MATCH_NEAREST && answer->verified == CKTUNE_ON_DEVICE &&
+                   ratios.measured == 0;
+    if (ratios.weights == 0 && !renewed && !is_prebuilt(answer->cached->kernel->kernel_cache))
         return CKTUNE_OK;
     double ratio = ratios.weights > 0 ? exp(ratios.sum / ratios.weights) : 1;
     *slower = ratio > 1 || slowdown_by_model(request, answer) > fmax(UNSUITED_SLOWDOWN, 1 / ratio);

@@ -18,7 +18,8 @@ void stock(const char *name, const struct stock *item)
                                .run = {.compiler = "a compiler", .source = "a source"},
                                .failure = item->failure,
                                .basis = basis,
-                               .verified = item->model ? CKTUNE_ON_DEVICE : CKTUNE_EMULATED,
+                               .verified = item->model || item->renewed ? CKTUNE_ON_DEVICE
+                                                                        : CKTUNE_EMULATED,
                                .winner = !item->runner_up && !item->general,
                                .general = item->general};
     assert_ok(stored_problem(&problem, &record.problem));

@@ -92,19 +92,23 @@ static void a_kernel_that_does_not_suit_the_problem_is_declined(void **state)
     (void)state;
     static const struct {
         double baseline_us;
-        bool prebuilt;
+        enum { OWN, PREBUILT, RENEWED } origin;
         cktune_status status;
-    } rows[] = {
-        {150, false, CKTUNE_ERROR_SLOWER}, {0, true, CKTUNE_ERROR_SLOWER}, {0, false, CKTUNE_OK}};
+    } rows[] = {{150, OWN, CKTUNE_ERROR_SLOWER},
+                {0, PREBUILT, CKTUNE_ERROR_SLOWER},
+                {0, RENEWED, CKTUNE_ERROR_SLOWER},
+                {0, OWN, CKTUNE_OK}};
     cktune_problem dense = convolution_of(64, 1), near = convolution_of(48, 1);
     cktune_problem grouped = convolution_of(64, 4);
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         char name[32];
         (void)snprintf(name, sizeof name, "dense%zu.db", i);
-        stock(name, &(struct stock){dense, candidate_of(&dense, ANY_NEEDS, 0), .model = "card",
+        bool renewed = rows[i].origin == RENEWED;
+        stock(name, &(struct stock){dense, candidate_of(&dense, ANY_NEEDS, 0),
+                                    .model = renewed ? NULL : "card", .renewed = renewed,
                                     .time_us = 100, .baseline_us = rows[i].baseline_us});
         struct client client = client_open(name, 0, "card");
-        client.databases->first_prebuilt = !rows[i].prebuilt;
+        client.databases->first_prebuilt = rows[i].origin != PREBUILT;
         cktune_choice choice = {sizeof choice};
         assert_ok(cktune_lookup(client.binding, &near, &never_slower, &choice));
         assert_ok(cktune_lookup(client.binding, &grouped, NULL, &choice));
