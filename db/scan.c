@@ -1,4 +1,4 @@
-/* Reads targets, kernels and instances. db_points() is in buckets.c. */
+/* Reads targets, kernels, failures and instances. db_points() is in buckets.c. */
 #include "db/scan.h"
 #include "db/connection.h"
 #include "db/verifiers.h"
@@ -7,6 +7,7 @@ struct visit {
     db_target_visitor *target;
     db_kernel_visitor *kernel;
     db_instance_visitor *instance;
+    db_failure_visitor *failed;
     void *context;
 };
 
@@ -53,19 +54,25 @@ cktune_status db_kernels(struct db *db, const char *architecture, db_kernel_visi
                     &(struct visit){.kernel = visit, .context = context});
 }
 
-cktune_status db_kernel_has_failed(struct db *db, const char *architecture,
-                                   const struct db_kernel *kernel, const char *cause, bool *found)
+static cktune_status read_failure(struct db *db, sqlite3_stmt *row, void *context)
 {
-    int64_t any = 0;
-    TRY(sql_integer(db,
-                    "SELECT 1 FROM kernels k CROSS JOIN records r ON r.kernel = k.id "
-                    "WHERE (k.arch, k.instance, k.launch_version, k.build) = (?1, ?2, ?3, ?4) "
-                    "AND instr(r.failure, ?5) = 1 LIMIT 1",
-                    VALUES(TEXT(architecture), TEXT(kernel->instance),
-                           INTEGER(kernel->launch_version), INTEGER(kernel->build), TEXT(cause)),
-                    &any));
-    *found = any;
-    return CKTUNE_OK;
+    const struct visit *visit = context;
+    struct db_kernel kernel = {column_text(db, row, 0), sqlite3_column_int(row, 1),
+                               sqlite3_column_int64(row, 2)};
+    const char *cause = column_text(db, row, 3);
+    TRY(columns_status(db));
+    return visit->failed(visit->context, &kernel, cause, sqlite3_column_int(row, 4));
+}
+
+cktune_status db_failures(struct db *db, const char *architecture, db_failure_visitor *visit,
+                          void *context)
+{
+    return sql_rows(db,
+                    "SELECT k.instance, k.launch_version, k.build, r.failure, r.measured "
+                    "FROM records r CROSS JOIN kernels k ON k.id = r.kernel "
+                    "WHERE r.failure <> '' AND k.arch = ?1",
+                    VALUES(TEXT(architecture)), read_failure,
+                    &(struct visit){.failed = visit, .context = context});
 }
 
 static cktune_status read_instance(struct db *db, sqlite3_stmt *row, void *context)

@@ -17,10 +17,12 @@ typedef cktune_status db_kernel_visitor(void *context, const char *architecture,
 cktune_status db_kernels(struct db *db, const char *architecture, db_kernel_visitor *visit,
                          void *context);
 
-/* Whether a record of this kernel, which may be from another database, has failed with a cause that
- * starts so. It is quick if this database does not know the kernel. */
-cktune_status db_kernel_has_failed(struct db *db, const char *architecture,
-                                   const struct db_kernel *kernel, const char *cause, bool *found);
+typedef cktune_status db_failure_visitor(void *context, const struct db_kernel *kernel,
+                                         const char *cause, bool measured);
+
+/* Visits each record of the architecture that has failed. In format 1, that reads all records. */
+cktune_status db_failures(struct db *db, const char *architecture, db_failure_visitor *visit,
+                          void *context);
 
 /* The fields of a record that the index needs. */
 struct db_point {

@@ -97,6 +97,8 @@ static const char *const migrations[] = {
 
     "ALTER TABLE records ADD COLUMN old_code INTEGER NOT NULL DEFAULT 0;\n"
 
+    "CREATE INDEX failed_records ON records (kernel, measured, failure) WHERE failure <> '';\n"
+
     "DROP VIEW winners;\n"
     "CREATE VIEW winners (arch, compute_units, model, problem, instance, time_us, basis,\n"
     "  verified, baseline, baseline_us) AS\n"

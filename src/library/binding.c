@@ -49,6 +49,8 @@ static cktune_status read_sources(void *context)
     for (size_t i = 0; i < databases->count; i++) {
         binding->kernel_caches[i] = (struct kernel_cache){databases->layers[i], binding};
         TRY(registry_add_stored(databases->layers[i]));
+        TRY(wrong_kernels_read(&binding->wrong_kernels, databases->layers[i], i,
+                               binding->target.architecture->name));
         TRY(db_targets(databases->layers[i], binding->target.architecture->name, add_source,
                        &binding->kernel_caches[i]));
     }
@@ -151,6 +153,7 @@ void cktune_unbind(cktune_binding *binding)
 {
     if (!binding || databases_are_inherited(binding->databases))
         return;
+    map_free(&binding->wrong_kernels, free);
     map_free(&binding->causes, free);
     map_free(&binding->custom_kernels, custom_winners_free);
     map_free(&binding->prefilters[0], prefilter_free);

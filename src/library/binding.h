@@ -33,6 +33,7 @@ struct cktune_binding {
      * of problem. */
     struct map prefilters[2];
 
+    struct map wrong_kernels;
     struct miss_log miss_log;
     struct map causes;         /* of the lookups that found nothing: texts, by their hash */
     struct map custom_kernels; /* their winners, by custom_kind() */

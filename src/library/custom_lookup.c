@@ -163,7 +163,9 @@ static const struct custom_winner *nearest_winner(const struct custom_request *r
         const struct instance *instance = &winner->cached->instance;
         struct sized_configuration configuration;
         double distance = size_distance(winner, sizes, latest->size_count);
-        if (distance <= least && winner->cached->kernel->state != KERNEL_UNUSABLE &&
+        const struct kernel *kernel = winner->cached->kernel;
+        if (distance <= least && kernel->state != KERNEL_UNUSABLE &&
+            (distance < 0 || !kernel->wrong) &&
             instance_description(instance)->revision == latest->revision &&
             configuration_size(instance, sizes, request->binding->target.architecture,
                                &configuration) == CKTUNE_OK) {

@@ -11,6 +11,15 @@ struct exact_search {
     bool has_winner;
 };
 
+/* A kernel that is wrong elsewhere still serves a problem on which it was verified. But the
+ * emulator's word does not stand against a card's, and another epilogue makes another problem. */
+static bool is_trusted(const struct lookup_request *request, const struct kernel *kernel,
+                       int32_t verified)
+{
+    return !kernel->wrong || (!request->needs_any_epilogue &&
+                              (verified == CKTUNE_ON_DEVICE || !kernel->wrong->on_a_card));
+}
+
 static cktune_status consider_record(void *context, const struct db_record *record)
 {
     struct exact_search *search = context;
@@ -23,7 +32,7 @@ static cktune_status consider_record(void *context, const struct db_record *reco
 
     struct cached_instance *cached;
     TRY(kernel_cache_read_record(search->kernel_cache, record, &cached));
-    if (cached &&
+    if (cached && is_trusted(request, cached->kernel, verified) &&
         !instance_rejection(&cached->instance, &request->problem, &request->binding->target) &&
         request_allows(request, &cached->instance, verified))
         *answer = (struct answer){cached, .time_us = record->time_us, .match = CKTUNE_MATCH_EXACT,

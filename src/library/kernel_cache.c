@@ -6,7 +6,6 @@
 #include "db/scan.h"
 #include "src/instance/family.h"
 #include "src/library/binding.h"
-#include "src/library/stored.h"
 #include "src/library/withdrawn.h"
 
 #include <stdlib.h>
@@ -25,7 +24,10 @@ static cktune_status find_or_add_kernel(struct kernel_cache *cache, const struct
     struct kernel *kernel = malloc(sizeof *kernel + name_bytes);
     if (!kernel)
         return out_of_memory();
-    *kernel = (struct kernel){.verified = DB_UNVERIFIED, .kernel_cache = cache, .stored = *stored};
+    *kernel = (struct kernel){.verified = DB_UNVERIFIED,
+                              .wrong = wrong_kernels_find(&cache->binding->wrong_kernels, stored),
+                              .kernel_cache = cache,
+                              .stored = *stored};
     kernel->stored.instance = memcpy(kernel + 1, stored->instance, name_bytes);
     cktune_status status = map_add(&cache->kernels, (uint64_t)stored->id, kernel);
     if (status == CKTUNE_OK)
@@ -187,14 +189,9 @@ static cktune_status check_algorithm(const struct kernel *kernel)
 static cktune_status check_earlier_layers(const struct kernel *kernel)
 {
     const struct kernel_cache *own = kernel->kernel_cache;
-    const cktune_binding *binding = own->binding;
-    bool wrong = false;
-    for (size_t i = 0; i < binding->source_count && !wrong; i++)
-        if (binding->sources[i].kernel_cache < own)
-            TRY(db_kernel_has_failed(binding->sources[i].kernel_cache->db,
-                                     architecture_of(own)->name, &kernel->stored, WRONG_CAUSE,
-                                     &wrong));
-    return wrong ? failure(CKTUNE_ERROR_NOT_FOUND, "%s has given a wrong result; tune the problem",
+    bool wrong = kernel->wrong && &own->binding->kernel_caches[kernel->wrong->first_layer] < own;
+    return wrong ? failure(CKTUNE_ERROR_NOT_FOUND,
+                           "%s has given a wrong result or faulted; tune the problem",
                            kernel->stored.instance)
                  : CKTUNE_OK;
 }

@@ -4,6 +4,7 @@
 
 #include "db/db.h"
 #include "src/instance/launch.h"
+#include "src/library/wrong_kernels.h"
 #include "src/util/map.h"
 
 struct kernel_cache {
@@ -30,6 +31,7 @@ struct kernel {
     uint32_t best_instance_id; /* of a record in them: a winner, if it has one */
     struct cached_instance *best_instance; /* the same, once it is read */
     bool any_failed;                       /* of its instances */
+    const struct wrong_kernel *wrong; /* if set, it serves no problem that it was not verified on */
 
     uint32_t wins;                 /* in those indexes */
     uint32_t tuned_in, general_in; /* the number of the last index that put it in that list */

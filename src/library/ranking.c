@@ -80,7 +80,7 @@ bool ranking_score(struct ranking *ranking, struct kernel *kernel, const struct 
     double time_us = family->time_us(instance, &ranking->query);
     const struct cached_instance *known =
         kernel->any_failed ? kernel_find_instance(kernel, instance) : NULL;
-    if (isinf(time_us) || (known && known->failed) ||
+    if (isinf(time_us) || kernel->wrong || (known && known->failed) ||
         !request_allows(ranking->request, instance, kernel->verified))
         return false;
     double score = time_us * margin * ranking_correction(ranking, kernel);

@@ -11,8 +11,6 @@ struct db_target stored_target(const struct target *target, cktune_basis basis);
 cktune_status stored_problem(const cktune_problem *problem, struct db_problem *out);
 void stored_problem_free(struct db_problem *problem);
 
-#define WRONG_CAUSE "wrong" /* how the failure of a record starts if its result was wrong */
-
 #define BASELINE_NOISE 1.01 /* times that differ by less than this factor count as equal */
 
 static inline bool is_slower_than_baseline(double time_us, double baseline_us)

@@ -28,6 +28,8 @@ void stock(const char *name, const struct stock *item)
     record.kernel.build = record.old = item->old;
     record.kernel.code = item->code ? item->code : names.kernel;
     record.kernel.code_bytes = item->code ? item->code_bytes : strlen(names.kernel);
+    if (item->without_code)
+        record.kernel.code = NULL;
 
     struct db *db = open_scratch(name, DB_CREATE);
     assert_ok(db_store(db, &record, 1));

@@ -13,7 +13,7 @@ struct stock {
     const char *model;  /* makes it a measurement, verified on a device */
     double time_us;     /* 0 for the cost model's */
     double baseline_us; /* above 0, the problem gets a measured baseline too */
-    bool runner_up, general, old;
+    bool runner_up, general, old, without_code;
     bool renewed; /* an estimate that is verified on a device */
     const char *failure;
     const void *code; /* NULL for its kernel's string */

@@ -6,6 +6,7 @@
 #include "db/baselines.h"
 #include "db/descriptions.h"
 #include "db/upkeep.h"
+#include "src/library/wrong_kernels.h"
 #include "tuner/commands/commands.h"
 #include "tuner/maintenance/pack_input.h"
 #include "tuner/maintenance/write_database.h"
@@ -26,17 +27,19 @@ struct packing {
     int64_t bytes;
 };
 
-/* Lookups learn from the times and the failures of a kept kernel, but not from mere estimates. */
+/* Lookups learn from the times and the failures of a kept kernel, but not from mere estimates. A
+ * wrong kernel may be in another database, so its record always stays. */
 static cktune_status copy_record(void *context, const struct db_record *given)
 {
     struct packing *packing = context;
     struct pack_input *input = &packing->input;
     struct pack_kernel *kernel = map_get(&input->kernels, (uint64_t)given->kernel.id);
-    if (!kernel || !input->choices[kernel->index].kept ||
+    bool kept = kernel && input->choices[kernel->index].kept;
+    if ((!kept && !failed_as_wrong_kernel(given)) ||
         (given->verified == DB_UNVERIFIED && given->basis == CKTUNE_ESTIMATED && !given->failure))
         return CKTUNE_OK;
 
-    if (!map_get(&packing->copied, (uint64_t)given->kernel.id)) {
+    if (kept && !map_get(&packing->copied, (uint64_t)given->kernel.id)) {
         TRY(db_merge_kernel(packing->into, input->db, &given->kernel));
         TRY(map_add(&packing->copied, (uint64_t)given->kernel.id, kernel));
     }

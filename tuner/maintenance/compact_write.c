@@ -8,6 +8,7 @@
  * the hash of the code that it ran, from which an import learns whether it is old. That hash is a
  * fact of the past, so a change of kernel source changes no line. */
 #include "db/upkeep.h"
+#include "src/library/wrong_kernels.h"
 #include "tuner/maintenance/instance_differences.h"
 #include "tuner/maintenance/problem_records.h"
 #include "tuner/maintenance/record_writer.h"
@@ -181,7 +182,8 @@ static cktune_status set_run(struct compact_writer *compact, struct db_run run)
 static cktune_status add_record(void *context, const struct db_record *record)
 {
     struct compact_writer *compact = context;
-    if (!record->kernel.stored || (record->verified == DB_UNVERIFIED && !record->failure))
+    if ((!record->kernel.stored && !failed_as_wrong_kernel(record)) ||
+        (record->verified == DB_UNVERIFIED && !record->failure))
         return CKTUNE_OK;
     if (!is_same_problem(compact, record))
         TRY(start_problem(compact, record));
@@ -199,8 +201,9 @@ static cktune_status add_record(void *context, const struct db_record *record)
     (void)snprintf(added->instance, sizeof added->instance, "%s", record->instance);
     if (record->failure && !added->failure)
         return out_of_memory();
-    return record->old ? CKTUNE_OK
-                       : find_code_digest(&compact->writer, record, &added->code_digest);
+    return record->old || !record->kernel.stored
+               ? CKTUNE_OK
+               : find_code_digest(&compact->writer, record, &added->code_digest);
 }
 
 static int compare_lines(const void *a, const void *b)

@@ -282,12 +282,24 @@ static cktune_status gather_faults(const struct record_checks *checks, struct ma
     return CKTUNE_OK;
 }
 
+/* The failure replaces the record. It is also stored for this card, since a merge with the original
+ * would bring the estimate back in its place. */
+static cktune_status store_failure(struct db_record record, const struct check *fault,
+                                   const struct gpu *gpu, struct db *into)
+{
+    char cause[CAUSE_BYTES];
+    record.failure = verdict_cause(&fault->verdict, cause);
+    TRY(db_store(into, &record, 1));
+    record.target = stored_target(&gpu->target, CKTUNE_MEASURED);
+    record.basis = CKTUNE_MEASURED;
+    return db_store(into, &record, 1);
+}
+
 static cktune_status store_outcome(const struct check *check, const struct check *fault,
-                                   const struct db_run *now, struct db *into)
+                                   const struct gpu *gpu, const struct db_run *now, struct db *into)
 {
     const struct checked_record *checked = check->context;
     struct db_record record = checked->record;
-    char cause[CAUSE_BYTES];
     record.old = false;
     if (record.basis == CKTUNE_ESTIMATED) { /* a measurement keeps the card that timed it */
         record.run.started = now->started;
@@ -295,10 +307,8 @@ static cktune_status store_outcome(const struct check *check, const struct check
         record.run.device = now->device;
         record.run.driver = now->driver;
     }
-    if (fault) {
-        record.failure = verdict_cause(&fault->verdict, cause);
-        return db_store(into, &record, 1);
-    }
+    if (fault)
+        return store_failure(record, fault, gpu, into);
     record.verified = CKTUNE_ON_DEVICE;
     TRY(stored_kernels_copy_code(checked->kernel, into));
     if (instance_is_custom(&check->instance))
@@ -321,7 +331,7 @@ cktune_status record_checks_renew(const struct record_checks *checks, const stru
                            *fault = map_get(&faults, code_identity(check));
         bool passed = check->done && check->verdict.kind == OUTCOME_VERIFIED;
         if (passed || fault)
-            status = store_outcome(check, fault, &now, into);
+            status = store_outcome(check, fault, gpu, &now, into);
         *renewed += passed && !fault;
     }
     map_free(&faults, NULL);

@@ -5,7 +5,7 @@
  * match the reference, and every guard zone and gap must still hold poison. A reference whose sums
  * are all zero would pass a kernel that adds nothing, so it fails the check too. */
 #include "src/custom/configuration.h"
-#include "src/library/stored.h"
+#include "src/library/wrong_kernels.h"
 #include "src/util/numbers.h"
 #include "src/util/text.h"
 #include "tuner/checkers/checker.h"
@@ -17,7 +17,7 @@
 
 #define WORKSPACE_POISON 0xff
 
-const char *const outcome_names[] = {"verified", WRONG_CAUSE, "refused",      "faulted",
+const char *const outcome_names[] = {"verified", WRONG_CAUSE, "refused",      FAULTED_CAUSE,
                                      "crashed",  "hung",      "out of memory"};
 
 struct verdict verdict_of(enum outcome_kind kind, const char *message)

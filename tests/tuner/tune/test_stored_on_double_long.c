@@ -156,6 +156,8 @@ static void a_wrong_kernel_is_not_renewed(void **state)
                  "test $(CKTUNE_DB=wrong.db served | grep -c 'tile=16x16x64.*stages=4') = 2\n"
                  "CKTUNE_DB=mine.db:wrong.db served >answers\n"
                  "not grep 'tile=16x16x64.*stages=4' answers\n"
+                 "cktune db merge both.db mine.db wrong.db; CKTUNE_DB=both.db served >answers\n"
+                 "not grep 'tile=16x16x64.*stages=4' answers\n"
                  "cp wrong.db own.db; not installed verify --renew --db own.db\n"
                  "not grep 'tile=16x16x64.*stages=4' <(winner own.db)");
 }
