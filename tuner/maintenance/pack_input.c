@@ -49,6 +49,13 @@ static cktune_status number_kind(struct pack_input *input, struct pack_problem *
                : out_of_memory();
 }
 
+static cktune_status add_loss(struct kernel_choice *choice, size_t number, float loss)
+{
+    TRY(ARRAY_MAKE_ROOM(choice->served, choice->served_count));
+    choice->served[choice->served_count++] = (struct problem_loss){(uint32_t)number, loss};
+    return CKTUNE_OK;
+}
+
 static cktune_status add_problem(struct pack_input *input, const struct db_record *record)
 {
     struct pack_problem item = {.stored = record->problem};
@@ -61,7 +68,11 @@ static cktune_status add_problem(struct pack_input *input, const struct db_recor
     if (!item.stored.key)
         return out_of_memory();
     input->problems[input->problem_count++] = item;
-    return CKTUNE_OK;
+    if (!is_custom_problem(record->problem.key))
+        return CKTUNE_OK;
+    /* Its winner is required, so it loses nothing. */
+    const struct pack_kernel *kernel = map_get(&input->kernels, (uint64_t)record->kernel.id);
+    return add_loss(&input->choices[kernel->index], input->problem_count - 1, 0);
 }
 
 static cktune_status add_record(void *input, const struct db_record *record)
@@ -148,13 +159,6 @@ static float kernel_loss(struct problem_times *times, const struct pack_kernel *
     space_walk_launches(&kernel->instance, &times->problem, times->target, note_launch, times);
     return log_slowdown(times->least_estimate_us, times->winner_estimate_us) +
            (times->target->model[0] ? ESTIMATE_PENALTY : 0);
-}
-
-static cktune_status add_loss(struct kernel_choice *choice, size_t number, float loss)
-{
-    TRY(ARRAY_MAKE_ROOM(choice->served, choice->served_count));
-    choice->served[choice->served_count++] = (struct problem_loss){(uint32_t)number, loss};
-    return CKTUNE_OK;
 }
 
 /* A kernel that is not required is a fast one for the kind of each problem that it serves. */

@@ -36,6 +36,7 @@ cktune_status write_database(const char *path, database_writer *write, void *con
     return write_file(path, write, context, false);
 }
 
+/* A packed database is read-only, and remembers no search. */
 static cktune_status check_replaceable(const char *path)
 {
     struct stat file;
@@ -43,8 +44,11 @@ static cktune_status check_replaceable(const char *path)
     if (stat(path, &file) != 0 || (S_ISREG(file.st_mode) && file.st_size == 0))
         return CKTUNE_OK;
     TRY(db_open(path, DB_READ, &db));
+    bool searched;
+    cktune_status status = db_has(db, &(struct db_filter){.searched = true}, &searched);
     db_close(db);
-    if (file.st_mode & S_IWUSR)
+    TRY(status);
+    if (searched || file.st_mode & S_IWUSR)
         return bad_argument(
             "%s is a database that is not packed, and its records would be lost; remove it first",
             path);

@@ -27,9 +27,11 @@ static void an_output_that_is_an_input_or_a_database_is_refused(void **state)
         {"with_no_gpu --problems one.csv --trials one.csv", "one.csv is an input"},
         {"cktune db export t.db >>other.db", "standard output is a database"},
         {"cktune db pack t.db other.db", "records would be lost"},
+        {"cktune db pack t.db protected.db", "records would be lost"},
         {"cktune db pack t.db one.csv", "not a cktune database"},
     };
     assert_script("cp t.db other.db; ln -s other.db link; cp t.db report.html\n"
+                  "install -m 444 " SOURCE_FOLDER "/tests/db/fixtures/0.1.0-tuned.db protected.db\n"
                   "cksum *.db *.csv report.html >sums");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         assert_run(script("%s", cases[i][0]), 2, "", cases[i][1]);

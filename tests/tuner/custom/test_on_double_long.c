@@ -79,6 +79,11 @@ static void shards_are_merged_packed_and_launched_with_no_source(void **state)
                "--shard 1/2 --set VECTOR=4 --budget 2 &&"
                "cktune db merge all.db cktune.?-of-2.db && cktune db pack all.db packed.db",
                0, "2 of 2 winners", "");
+    assert_run("cktune db merge mixed.db all.db " SOURCE_FOLDER
+               "/tests/db/fixtures/0.1.0-tuned.db &&"
+               "cktune db pack mixed.db fewer.db --max-kernels 20 && cktune-example-softmax "
+               "fewer.db 4 256",
+               0, "exact match", "");
     assert_run("cktune-example-softmax packed.db 4 256", 0, "exact match", "");
     assert_run("cktune-example-softmax packed.db 5 260", 0, "VECTOR=4\npassed", "");
     /* The nearest winner needs a multiple of 4, so the other one is taken. */
