@@ -123,6 +123,21 @@ static void measuring_goes_on_from_a_copy_of_its_folder(void **state)
                0, "> gfx90a\top=gemm dtype=bf16 layout=rcr m=12 n=16 k=64\n", "");
 }
 
+static void stopped_work_keeps_to_its_problems_and_loses_no_newer_line(void **state)
+{
+    (void)state;
+    make_checkout();
+    write_text("two.csv", "dtype,m,n,k\nbf16,12,16,64\nbf16,13,16,64\n");
+    assert_run(MEASURE " --program ./stopping --folder two --problems two.csv", 3, "", "are left");
+    assert_run(MEASURE " --program cktune --folder two", 2, "", "work on other problems");
+    assert_run(MEASURE " --program cktune --folder two --problems db/prebuilt/fill.csv", 2, "",
+               "work on other problems");
+    assert_run(
+        MEASURE " --program cktune --folder one --problems db/prebuilt/fill.csv >&2 &&" MEASURE
+                " --program cktune --folder two --problems two.csv >&2" MEASURED_ROWS,
+        0, "test-double 11 n=16 k=64 test-double 12 n=16 k=64 test-double 13 n=16 k=64\n", "");
+}
+
 /* Measures the checkout's three problems into measured.txt, unless a test has done so. */
 static void need_records(void)
 {
@@ -193,6 +208,7 @@ int main(void)
         cmocka_unit_test(every_record_is_measured_and_solves_its_problem),
         cmocka_unit_test(the_records_are_under_3_mb_with_one_line_for_a_problem),
         cmocka_unit_test(measuring_goes_on_from_a_copy_of_its_folder),
+        cmocka_unit_test(stopped_work_keeps_to_its_problems_and_loses_no_newer_line),
         cmocka_unit_test(baselines_are_added_to_the_lines_and_survive_an_interrupt),
         cmocka_unit_test(the_build_estimates_what_was_not_measured),
     };
