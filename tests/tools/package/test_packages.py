@@ -57,6 +57,16 @@ def field(packages, name, key):
     return set(re.findall(r"(?:^|, )([^\s,]+)", shell(f"dpkg-deb -f {deb} {key}", packages)))
 
 
+def test_no_package_is_made_without_a_named_database(packages, tmp_path):
+    words = [ROOT / "tools/package", tmp_path, "--problems", packages / "tiny.csv", "sm_90"]
+    variables = os.environ | {"CKTUNE_NVRTC": str(tmp_path / "missing.so")}
+    done = subprocess.run(words, env=variables, capture_output=True, text=True, check=False)
+    assert done.returncode == 1
+    assert "NVRTC" in done.stdout + done.stderr
+    assert "the database of sm_90 could not be built" in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
 def test_no_deb_depends_on_a_compiler_and_the_tuners_recommends_one(packages):
     libraries = {"libc6", "libsqlite3-0", "libzstd1"}
     assert field(packages, "libcktune", "Depends") == libraries
@@ -124,7 +134,7 @@ def test_pip_installs_the_program_and_the_library(source, packages, home):
     assert shell(f'bin/python -c "{code}"', home) == "exact\n"
     twice = "bin/python -W always -c 'import cktune; cktune.Library(); cktune.Library()' 2>&1"
     lookup = f"bin/cktune lookup {TUNE} 2>&1 || true"
-    for command in (twice, lookup):
+    for command in (twice, lookup, "bin/cktune verify --renew 2>&1 || true"):
         advice = re.findall("no prebuilt database .*prebuilt_ARCH", shell(command, home))
         assert len(advice) == source.startswith("git")
     assert list(home.glob("lib/*/site-packages/cktune/py.typed"))

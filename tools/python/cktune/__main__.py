@@ -10,7 +10,8 @@ from .files import prebuilt_advice, program_path
 
 def _reads_prebuilt(arguments: list[str]) -> bool:
     words = [word for argument in arguments for word in argument.split("=", 1)]
-    return "stored" in words or (words[:1] == ["lookup"] and "--db" not in words)
+    looks_up = words[:1] == ["lookup"] or "--renew" in words
+    return "stored" in words or (looks_up and "--db" not in words)
 
 
 def main() -> None:
