@@ -62,7 +62,7 @@ def test_no_package_is_made_without_a_named_database(packages, tmp_path):
     variables = os.environ | {"CKTUNE_NVRTC": str(tmp_path / "missing.so")}
     done = subprocess.run(words, env=variables, capture_output=True, text=True, check=False)
     assert done.returncode == 1
-    assert "NVRTC" in done.stdout + done.stderr
+    assert "found no compiler for sm_90; install CUDA" in done.stderr
     assert "the database of sm_90 could not be built" in done.stderr
     assert not list(tmp_path.iterdir())
 
