@@ -138,6 +138,16 @@ static void stopped_work_keeps_to_its_problems_and_loses_no_newer_line(void **st
         0, "test-double 11 n=16 k=64 test-double 12 n=16 k=64 test-double 13 n=16 k=64\n", "");
 }
 
+static void a_list_in_the_work_folder_is_left_as_it_is(void **state)
+{
+    (void)state;
+    make_checkout();
+    assert_run("install -D db/prebuilt/fill.csv mine/problems.csv &&" MEASURE
+               " --program cktune --folder mine --problems mine/problems.csv &&"
+               "cmp db/prebuilt/fill.csv mine/problems.csv",
+               0, "wrote", "");
+}
+
 /* Measures the checkout's three problems into measured.txt, unless a test has done so. */
 static void need_records(void)
 {
@@ -209,6 +219,7 @@ int main(void)
         cmocka_unit_test(the_records_are_under_3_mb_with_one_line_for_a_problem),
         cmocka_unit_test(measuring_goes_on_from_a_copy_of_its_folder),
         cmocka_unit_test(stopped_work_keeps_to_its_problems_and_loses_no_newer_line),
+        cmocka_unit_test(a_list_in_the_work_folder_is_left_as_it_is),
         cmocka_unit_test(baselines_are_added_to_the_lines_and_survive_an_interrupt),
         cmocka_unit_test(the_build_estimates_what_was_not_measured),
     };
