@@ -1,13 +1,16 @@
 /* Verifies and times, side by side on the GPU, what two or three databases serve for each problem
  * of a list. With no GPU the cost model stands in, and the output says so. See tools/bench/unseen.
  */
+#include "db/waiting.h"
 #include "src/instance/model.h"
+#include "src/library/databases.h"
 #include "src/library/served.h"
 #include "src/util/numbers.h"
 #include "tuner/commands/commands.h"
 #include "tuner/output/results.h"
 #include "tuner/trial/trial.h"
 #include "tuner/tune/workload.h"
+#include "tuner/util/clock.h"
 
 #include <stdlib.h>
 
@@ -79,7 +82,7 @@ static void compare(const struct duel *duel, const struct listed_problem *item,
                                        texts[STORED].instance});
 }
 
-static int compare_speeds(const void *a, const void *b)
+static int compare_doubles(const void *a, const void *b)
 {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
@@ -93,12 +96,32 @@ static void summarize(const struct duel *duel, size_t side, const char *prefix)
     for (size_t i = 0; i < list->count; i++)
         if (strncmp(list->items[i].name, prefix, strlen(prefix)) == 0)
             sum += chosen[count++] = duel->speeds[i][side];
-    qsort(chosen, count, sizeof *chosen, compare_speeds);
+    qsort(chosen, count, sizeof *chosen, compare_doubles);
     if (count)
         notice("%-23s %-10s %2zu problems, %s: mean %.3f, tenth percentile %.3f, worst %.3f",
                side == SERVED ? "served as they are" : "after --strategy stored",
                prefix[0] ? prefix : "all", count, duel->trials ? "measured" : "estimated",
                sum / (double)count, chosen[count / 10], chosen[0]);
+}
+
+/* Call it before any other lookup. The longest ones read the index of a kind of problem. */
+static cktune_status time_first_lookups(const struct duel *duel)
+{
+    const struct problem_list *list = &duel->workload.list;
+    double *times_us = duel->sorted;
+    TRY(db_keep_lock(duel->databases[SERVED]->layers[0])); /* as for a prebuilt database */
+    for (size_t i = 0; i < list->count; i++) {
+        cktune_choice choice = {sizeof choice};
+        double start = now_s();
+        (void)cktune_lookup(duel->bindings[SERVED], &list->items[i].problem, NULL, &choice);
+        times_us[i] = 1e6 * (now_s() - start);
+    }
+    qsort(times_us, list->count, sizeof *times_us, compare_doubles);
+    if (list->count)
+        notice("a problem's first lookup: median %.1f us, ninetieth percentile %.1f, longest %.0f",
+               times_us[list->count / 2], times_us[list->count * 9 / 10],
+               times_us[list->count - 1]);
+    return CKTUNE_OK;
 }
 
 static cktune_status hold(const struct options *options, struct duel *duel)
@@ -119,14 +142,15 @@ static cktune_status hold(const struct options *options, struct duel *duel)
         TRY(cktune_bind_target(duel->databases[side], target->architecture->name,
                                target->compute_units, target->model, &duel->bindings[side]));
     }
-    if (duel->workload.gpu_count) {
-        TRY(compile_pool_open(1, &duel->pool));
-        TRY(gpu_trials_open(duel->pool, duel->workload.ordinals[0], 0, &duel->trials));
-    }
     duel->speeds = calloc(list->count, sizeof *duel->speeds);
     duel->sorted = calloc(list->count, sizeof *duel->sorted);
     if (!duel->speeds || !duel->sorted)
         return out_of_memory();
+    TRY(time_first_lookups(duel));
+    if (duel->workload.gpu_count) {
+        TRY(compile_pool_open(1, &duel->pool));
+        TRY(gpu_trials_open(duel->pool, duel->workload.ordinals[0], 0, &duel->trials));
+    }
     struct table *table;
     TRY(problem_table_open(stdout, FORMAT_CSV, columns, COUNT_OF(columns), &table));
     for (size_t i = 0; i < list->count; i++)
