@@ -13,6 +13,7 @@
 
 #include "src/driver/driver.h"
 #include "src/util/numbers.h"
+#include "tuner/util/sort.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -64,12 +65,6 @@ struct timed_graph {
     size_t sample_count;
 };
 
-static int compare_samples(const void *a, const void *b)
-{
-    double left = *(const double *)a, right = *(const double *)b;
-    return (left > right) - (left < right);
-}
-
 static double quantile(const double *sorted, size_t count, double share)
 {
     double place = share * (double)(count - 1);
@@ -79,7 +74,7 @@ static double quantile(const double *sorted, size_t count, double share)
 
 struct timing timing_of_samples(double *samples_us, size_t count)
 {
-    qsort(samples_us, count, sizeof *samples_us, compare_samples);
+    sort_doubles(samples_us, count);
     return (struct timing){quantile(samples_us, count, 0.5),
                            (quantile(samples_us, count, 0.75) - quantile(samples_us, count, 0.25)) /
                                2};

@@ -11,6 +11,7 @@
 #include "tuner/trial/trial.h"
 #include "tuner/tune/workload.h"
 #include "tuner/util/clock.h"
+#include "tuner/util/sort.h"
 
 #include <stdlib.h>
 
@@ -82,11 +83,6 @@ static void compare(const struct duel *duel, const struct listed_problem *item,
                                        texts[STORED].instance});
 }
 
-static int compare_doubles(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* Of the problems whose names begin with `prefix`. */
 static void summarize(const struct duel *duel, size_t side, const char *prefix)
 {
@@ -96,7 +92,7 @@ static void summarize(const struct duel *duel, size_t side, const char *prefix)
     for (size_t i = 0; i < list->count; i++)
         if (strncmp(list->items[i].name, prefix, strlen(prefix)) == 0)
             sum += chosen[count++] = duel->speeds[i][side];
-    qsort(chosen, count, sizeof *chosen, compare_doubles);
+    sort_doubles(chosen, count);
     if (count)
         notice("%-23s %-10s %2zu problems, %s: mean %.3f, tenth percentile %.3f, worst %.3f",
                side == SERVED ? "served as they are" : "after --strategy stored",
@@ -116,7 +112,7 @@ static cktune_status time_first_lookups(const struct duel *duel)
         (void)cktune_lookup(duel->bindings[SERVED], &list->items[i].problem, NULL, &choice);
         times_us[i] = 1e6 * (now_s() - start);
     }
-    qsort(times_us, list->count, sizeof *times_us, compare_doubles);
+    sort_doubles(times_us, list->count);
     if (list->count)
         notice("a problem's first lookup: median %.1f us, ninetieth percentile %.1f, longest %.0f",
                times_us[list->count / 2], times_us[list->count * 9 / 10],

@@ -8,6 +8,7 @@
 #include "tuner/commands/commands.h"
 #include "tuner/maintenance/record_file.h"
 #include "tuner/util/clock.h"
+#include "tuner/util/sort.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -29,14 +30,9 @@ static void look_up(cktune_binding *binding, const cktune_problem *problem, cktu
         check(failure(CKTUNE_ERROR_NOT_FOUND, "a match is %d, not %d", choice.match, match));
 }
 
-static int compare_doubles(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void report(const char *what, double *samples, size_t count, const char *unit)
 {
-    qsort(samples, count, sizeof *samples, compare_doubles);
+    sort_doubles(samples, count);
     printf("  %-58s %7.1f %s  (%.1f at the 90th percentile)\n", what, samples[count / 2], unit,
            samples[count * 9 / 10]);
 }
